@@ -1,0 +1,48 @@
+# Compilers and the oldest glibc that the packages run on, as conda-forge pins them.
+c_compiler:                # [linux]
+  - gcc                    # [linux]
+c_compiler_version:        # [linux]
+  - "14"                   # [linux]
+cxx_compiler:              # [linux]
+  - gxx                    # [linux]
+cxx_compiler_version:      # [linux]
+  - "14"                   # [linux]
+c_stdlib:                  # [linux]
+  - sysroot                # [linux]
+c_stdlib_version:          # [linux]
+  - "2.28"                 # [linux]
+cuda_compiler:
+  - cuda-nvcc
+
+# The accelerator axis. The build task replaces "None" with each toolkit in variants/.
+cuda_compiler_version:
+  - "None"
+
+# The CPU axis: the x86-64 psABI levels.
+microarch_level:
+  - "1"
+  - "2"
+  - "3"
+  - "4"
+
+libblas:
+  - "3.9.* *netlib"
+libcblas:
+  - "3.9.* *netlib"
+nodejs:
+  - "22"
+openssl:
+  - "3"
+python_min:
+  - "3.11"
+
+# The source archive of llama-cpp-python: the binding, and the core that matches it.
+source_version:
+  - "0.3.38"
+source_sha256:
+  - 0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f
+
+# The build task replaces this with a digest of the recipe's scripts and patches. It then
+# enters every build string, so no cache can mistake an edited recipe for the old one.
+inputs_digest:
+  - "none"

@@ -1,0 +1,65 @@
+"""What the binding needs from llama-core. Each call also works on a core built without it."""
+
+import ctypes
+import json
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+# This file is in lib/python3.X/site-packages/llama_cpp/.
+LIBRARY_DIR = Path(__file__).absolute().parents[3] / "llama-core"
+
+
+class LlamaCoreWarning(RuntimeWarning):
+    """Inference runs, but not on the best that is installed."""
+
+
+class RequirementError(RuntimeError, ValueError):
+    """LLAMA_CORE_REQUIRE is not met. Also a ValueError, as for any model that does not load."""
+
+
+def _report(core: ctypes.CDLL) -> Any:
+    core.llama_core_load.restype = ctypes.c_char_p
+    return json.loads(core.llama_core_load())
+
+
+def load_backends(core: ctypes.CDLL) -> None:
+    """Load the backends, and warn the caller of Llama() of what could not be used."""
+    if hasattr(core, "llama_core_load"):
+        for line in _report(core)["warnings"]:
+            warnings.warn(line, LlamaCoreWarning, stacklevel=3)
+
+
+def check_placement(core: ctypes.CDLL, params: Any) -> None:
+    """Raise if a model with these parameters would break LLAMA_CORE_REQUIRE; warn if it idles."""
+    if params.vocab_only or not hasattr(core, "llama_core_load"):
+        return
+    unmet = core.llama_core_unmet_requirement
+    unmet.argtypes, unmet.restype = [ctypes.c_void_p, ctypes.c_int32], ctypes.c_char_p
+    if cause := unmet(params.devices, params.n_gpu_layers):
+        raise RequirementError(cause.decode(errors="replace"))
+
+    report = _report(core)
+    if params.n_gpu_layers == 0 and report["accelerator"] != "cpu" and report["log"] != "error":
+        warnings.warn(
+            f"llama-core: warning[gpu-idle]: {report['accelerator']} works, but the GPU is idle "
+            "with n_gpu_layers=0. Pass n_gpu_layers=-1, or set LLAMA_CORE_ACCELERATOR=cpu.",
+            LlamaCoreWarning,
+            stacklevel=4,
+        )
+
+
+def usable_cpus(core: ctypes.CDLL) -> int:
+    """The CPUs that this process may keep busy."""
+    if hasattr(core, "llama_core_cpu_budget"):
+        return int(core.llama_core_cpu_budget())
+    return len(os.sched_getaffinity(0))
+
+
+def usable_cores(core: ctypes.CDLL) -> int:
+    """The same, but no more than the physical cores: generation gains nothing from siblings."""
+    siblings = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings")
+    cores = len({path.read_bytes() for path in siblings})
+    cpus = usable_cpus(core)
+    return min(cores or cpus, cpus)

@@ -1,0 +1,59 @@
+// Where this install is, and what its manifests say.
+#include "loader.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace llama_core {
+
+const fs::path & library_dir() {
+    static const fs::path dir = [] {
+        Dl_info self = {};
+        dladdr(reinterpret_cast<void *>(&library_dir), &self);
+        // Only the folder is resolved: the file may be a link into a package cache.
+        std::error_code ignored;
+        return fs::weakly_canonical(fs::absolute(self.dli_fname, ignored).parent_path(), ignored);
+    }();
+    return dir;
+}
+
+// libggml may have been opened by a relative path, so look before the program changes directory.
+[[maybe_unused]] static const fs::path & found_at_start = library_dir();
+
+fs::path prefix() {
+    return library_dir().parent_path().parent_path();
+}
+
+std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
+    std::string literal;
+    for (const char c : dir.string()) {
+        literal += c == '/' ? std::string{ c } : std::string{ '\\', c };
+    }
+    glob_t matches = {};
+    glob((literal + "/" + pattern).c_str(), 0, nullptr, &matches);
+    std::vector<fs::path> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+    globfree(&matches);
+    return paths;
+}
+
+std::vector<json> manifests(const std::string & kind) {
+    static const std::vector<json> all = [] {
+        std::vector<json> parsed;
+        for (const auto & path : find(prefix(), "share/llama-core/*.json")) {
+            parsed.push_back(json::parse(std::ifstream(path), nullptr, /*allow_exceptions=*/false));
+        }
+        return parsed;
+    }();
+    std::vector<json> chosen;
+    for (const auto & manifest : all) {
+        if (manifest.contains("kind") && manifest["kind"] == kind) {
+            chosen.push_back(manifest);
+        }
+    }
+    return chosen;
+}
+
+}  // namespace llama_core

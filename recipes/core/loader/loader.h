@@ -1,0 +1,99 @@
+// The loader's parts, and its three points of contact with ggml-backend-reg.cpp.
+#pragma once
+
+#include "ggml-backend.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace llama_core {
+
+namespace fs = std::filesystem;
+using json   = nlohmann::json;
+
+// For ggml-backend-reg.cpp.
+
+// The folder of libggml, which is the only one that holds our kernels and plugins.
+const fs::path & library_dir();
+// Loads this install's backends. False if `dir` is another folder, or there is no manifest.
+bool load_all(const char * dir);
+// Whether a backend's device is a card that the plugin has no code for.
+bool is_skipped(ggml_backend_reg_t reg, size_t index);
+
+// install.cpp
+
+fs::path prefix();
+// The manifests of one kind: core, plugin, variant or pin.
+std::vector<json> manifests(const std::string & kind);
+// The paths that match `pattern` below `dir`, whose own name is taken literally.
+std::vector<fs::path> find(const fs::path & dir, const std::string & pattern);
+
+// record.cpp
+
+struct attempt {
+    std::string name;
+    fs::path    path;
+    bool        taken;
+    std::string reason;
+};
+
+struct problem {
+    std::string backend;  // "cpu", "cuda", "vulkan", "blas", "rpc", or "" for a variable
+    std::string code;
+    std::string message;
+    std::string subject;  // the file or variable at fault, if there is one
+};
+
+struct card {
+    std::string name;
+    int         major;
+    int         minor;
+    bool        usable;
+};
+
+// All that loading found out.
+struct record {
+    std::vector<attempt> attempts;
+    std::vector<problem> problems;
+    std::vector<card>    cards;
+    std::string          cuda_driver;  // the CUDA version that the driver offers
+    std::string          kernel;
+    std::string          accelerator = "cpu";
+    int                  cpu_level   = 1;
+
+    // Notes a problem that keeps a backend from loading, and returns false.
+    bool fail(const std::string & backend, const std::string & code, const std::string & message,
+              const std::string & subject = "");
+    // Loads a kernel or plugin, and notes the problem if its file is missing or will not open.
+    // `errors` receives what the backend logged as errors while it started.
+    ggml_backend_reg_t load(const std::string & backend, const fs::path & path, std::string & errors);
+};
+
+// Users' text as it may stand in a one-line message.
+std::string in_quotes(const std::string & text);
+std::string join(const std::vector<std::string> & words);
+
+// settings.cpp
+
+struct settings {
+    std::string accelerator = "auto";
+    std::string cpu;
+    std::string require;
+    std::string log = "warning";
+};
+
+settings read_settings(const json & kernels, record & found);
+
+// kernels.cpp, cuda.cpp, cuda-runtime.cpp, vulkan.cpp
+
+void load_kernel(const json & kernels, const std::string & cap, record & found);
+bool load_cuda(const json & plugin, record & found);
+bool preload_cuda_runtime(const json & plugin, record & found);
+bool load_vulkan(const json & plugin, record & found);
+// The file that shows an NVIDIA GPU to this process, if any. Never calls the driver.
+fs::path nvidia_device_file();
+
+}  // namespace llama_core

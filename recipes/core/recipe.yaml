@@ -1,0 +1,157 @@
+recipe:
+  name: libllama-core-split
+  version: ${{ source_version }}
+
+source:
+  url: ${{ env.get("LLAMA_CORE_SOURCE_URL") }}
+  sha256: ${{ source_sha256 }}
+  patches:
+    - patches/0001-load-backends-through-the-llama-core-loader.patch
+    - patches/0002-look-for-plugins-beside-libggml.patch
+    - patches/0003-count-only-features-that-the-os-enabled.patch
+    - patches/0004-refuse-a-model-when-the-requirement-is-unmet.patch
+    - patches/0005-default-threads-follow-affinity-and-quota.patch
+    - patches/0006-flush-the-log-at-exit.patch
+
+outputs:
+  # One compile, split into the next two packages.
+  - staging:
+      name: core
+    requirements:
+      build:
+        - ${{ compiler("c") }}
+        - ${{ compiler("cxx") }}
+        - ${{ stdlib("c") }}
+        - cmake
+        - git
+        - ninja
+        - nodejs
+        - python
+      host:
+        - libgomp
+        - libvulkan-headers   # the loader asks Vulkan why it has no device
+        - openssl
+    build:
+      script:
+        file: build-core.sh
+        env:
+          # The staging cache does not look inside scripts and patches.
+          INPUTS_DIGEST: ${{ inputs_digest }}
+
+  - package:
+      name: libllama-core
+    inherit: core
+    build:
+      number: 0
+      variant:
+        use_keys: [inputs_digest]
+      files:
+        - include/llama-core/**
+        - lib/cmake/llama/*
+        - lib/llama-core/libggml*
+        - lib/llama-core/libllama.so*
+        - lib/llama-core/libmtmd.so*
+        - lib/pkgconfig/llama.pc
+        - share/llama-core/libllama-core.json
+    requirements:
+      ignore_run_exports:
+        by_name:
+          - openssl   # the tools' alone
+      run_exports:
+        # Upstream promises no ABI between versions.
+        - libllama-core ==${{ source_version }}
+    tests:
+      - files:
+          recipe:
+            - example/
+        requirements:
+          run:
+            - ${{ compiler("c") }}
+            - ${{ stdlib("c") }}
+            - llama-core-selector
+            - pkg-config
+        script:
+          - python -m selector.seeded_model tiny.gguf
+          - ${CC} example/generate.c -o generate $(pkg-config --cflags --libs llama)
+          - ./generate tiny.gguf | grep '[a-z]'
+    about:
+      summary: llama.cpp's libraries, with every CPU kernel
+
+  - package:
+      name: llama-core-tools
+    inherit: core
+    build:
+      number: 0
+      variant:
+        use_keys: [inputs_digest]
+      files:
+        - bin/*
+        - lib/llama-core/libllama-*
+        - share/llama-core/llama-core-tools.json
+    requirements:
+      run:
+        - ${{ pin_subpackage("libllama-core", exact=True) }}
+      run_constraints:
+        - llama.cpp <0a0   # its programs have the same names
+    tests:
+      - requirements:
+          run:
+            - llama-core-selector
+        script:
+          - python -m selector.seeded_model tiny.gguf
+          - llama-completion -m tiny.gguf -p a -n 8 -no-cnv --no-display-prompt | grep '[a-z]'
+    about:
+      summary: llama.cpp's programs, and its server with the chat page
+      license_file:
+        - LICENSES.chat-page
+        - vendor/llama.cpp/LICENSE
+        - vendor/llama.cpp/licenses/
+        - vendor/llama.cpp/vendor/cpp-httplib/LICENSE
+        - vendor/llama.cpp/vendor/hash/*/LICENSE*
+
+  - package:
+      name: llama-core-microarch
+    build:
+      # The highest level that the host admits wins, whatever the count of rebuilds.
+      number: ${{ microarch_level | int * 100 }}
+      string: v${{ microarch_level }}_h${{ hash }}_${{ microarch_level | int * 100 }}
+      script:
+        file: build-level.sh
+        env:
+          INPUTS_DIGEST: ${{ inputs_digest }}
+          MICROARCH_LEVEL: ${{ microarch_level }}
+    requirements:
+      build:
+        - git
+        - python
+        - if: microarch_level != "1"
+          then:
+            - ${{ compiler("c") }}
+            - ${{ compiler("cxx") }}
+            - ${{ stdlib("c") }}
+            - cmake
+            - ninja
+      host:
+        - if: microarch_level != "1"
+          then: libgomp
+      run:
+        - ${{ pin_subpackage("libllama-core", exact=True) }}
+        - if: microarch_level != "1"
+          then: _x86_64-microarch-level >=${{ microarch_level }}
+    tests:
+      - requirements:
+          run:
+            - llama-core-selector
+        script:
+          - llama-core verify || test $? -eq 3   # 3 beside an unused GPU
+    about:
+      summary: libggml-base for one x86-64 level
+
+about:
+  homepage: https://github.com/ggml-org/llama.cpp
+  license: MIT AND BSD-2-Clause
+  license_file:
+    - LICENSE.llama-core
+    - vendor/llama.cpp/LICENSE
+    - vendor/llama.cpp/licenses/
+    - vendor/llama.cpp/vendor/hash/*/LICENSE*

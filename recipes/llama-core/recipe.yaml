@@ -1,0 +1,75 @@
+# What the solver chooses from. The row_* keys are the columns of the solver table, which the
+# build task derives from variants/.
+context:
+  # Rank decides before the count of rebuilds does.
+  number: ${{ row_rank | int * 100 + 0 }}
+
+recipe:
+  name: llama-core-split
+  version: ${{ source_version }}
+
+outputs:
+  - package:
+      name: llama-core
+    build:
+      number: ${{ number }}
+      string: ${{ row_build }}_h${{ hash }}_${{ number }}
+      variant:
+        down_prioritize_variant: ${{ 1 if row_unasked == "no" else 0 }}
+      script:
+        file: manifest.sh
+        env:
+          FIELDS: '"kind": "variant", "variant": "${{ row_variant }}", "accelerator": "${{ row_accelerator }}", "runtime": "${{ row_runtime }}"'
+          INPUTS_DIGEST: ${{ inputs_digest }}
+    requirements:
+      run:
+        - libllama-core ==${{ source_version }}
+        - llama-core-microarch ==${{ source_version }}
+        - llama-core-selector ==${{ source_version }}
+        - llama-core-tools ==${{ source_version }}
+        - if: row_accelerator == "vulkan"
+          then: libllama-core-vulkan ==${{ source_version }}
+        - if: row_accelerator == "cuda"
+          then: libllama-core-cuda ==${{ source_version }} ${{ row_plugin }}_*
+        - if: row_runtime == "conda"
+          then:
+            - cuda-cudart
+            - cuda-version   # the plugin bounds it
+            - libcublas
+        - if: row_accelerator == "cuda" and row_unasked == "yes"
+          then: __cuda >=${{ row_driver }}
+      run_constraints:
+        - if: row_accelerator == "cuda"
+          then:
+            # Too old a driver is refused. No driver is not, and conda can report that as 0.
+            - __cuda <1|>=${{ row_driver }}
+            - __cuda_arch >=${{ row_oldest_card }}
+    tests:
+      - script:
+          - llama-core verify --install-only
+          - llama-core verify || test $? -eq 3   # 3 where the build machine lacks the accelerator
+    about:
+      summary: llama.cpp, with the accelerator and the CPU level that fit the host
+
+  - package:
+      name: llama-core-${{ row_variant | replace("_", "-") }}
+    build:
+      number: 0
+      script:
+        file: manifest.sh
+        env:
+          FIELDS: '"kind": "pin", "variant": "${{ row_variant }}"'
+          INPUTS_DIGEST: ${{ inputs_digest }}
+    requirements:
+      run:
+        - llama-core ==${{ source_version }} ${{ row_variant }}_*
+    tests:
+      - script:
+          - llama-core verify --json | grep '"variant":."${{ row_variant }}"'
+    about:
+      summary: Installs the ${{ row_variant }} build of llama-core on any machine, and keeps it through updates
+
+about:
+  homepage: https://github.com/ggml-org/llama.cpp
+  license: MIT
+  license_file: LICENSE

@@ -1,0 +1,49 @@
+package:
+  name: libllama-core-vulkan
+  version: ${{ source_version }}
+
+source:
+  url: ${{ env.get("LLAMA_CORE_SOURCE_URL") }}
+  sha256: ${{ source_sha256 }}
+
+build:
+  number: 0
+  script:
+    file: build.sh
+    env:
+      INPUTS_DIGEST: ${{ inputs_digest }}
+
+requirements:
+  build:
+    - ${{ compiler("c") }}
+    - ${{ compiler("cxx") }}
+    - ${{ stdlib("c") }}
+    - cmake
+    - git
+    - ninja
+    - python
+    - shaderc
+  host:
+    - libllama-core ==${{ source_version }}
+    - libvulkan-headers
+    - libvulkan-loader
+    - spirv-headers
+  ignore_run_exports:
+    from_package:
+      - spirv-headers   # needed to compile only
+
+tests:
+  # Lavapipe, a software renderer, stands in for a GPU.
+  - requirements:
+      run:
+        - llama-core-selector
+        - mesa-lavapipe
+    script:
+      - export VK_DRIVER_FILES="$(echo "${PREFIX}"/share/vulkan/icd.d/lvp_icd*.json)"
+      - GGML_VK_VISIBLE_DEVICES=0 llama-core verify --require vulkan
+
+about:
+  homepage: https://github.com/ggml-org/llama.cpp
+  summary: The Vulkan plugin of llama-core
+  license: MIT
+  license_file: vendor/llama.cpp/LICENSE

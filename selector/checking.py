@@ -1,0 +1,49 @@
+"""Gathers the facts for a report: the probes, in order."""
+
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from selector.errors import InputError
+from selector.facts import Facts, Host, Install
+from selector.probes.host import probe_host
+from selector.probes.model import check_model_file, probe_model
+from selector.probes.nvidia import NvidiaProbe
+from selector.probes.trial import probe_trial
+
+log = logging.getLogger("selector")
+
+REQUIREMENTS = ("gpu", "cuda", "vulkan")
+SECONDS = 60.0
+_MODEL_PATIENCE = 10  # a large model takes minutes to read
+
+
+def requirement(given: str | None = None) -> str:
+    """The given requirement, or else that of LLAMA_CORE_REQUIRE."""
+    text = os.environ.get("LLAMA_CORE_REQUIRE", "")
+    value = given or text.strip().lower()
+    if value and value not in REQUIREMENTS:
+        raise InputError(f"LLAMA_CORE_REQUIRE={text!r} is not one of {', '.join(REQUIREMENTS)}.")
+    return value
+
+
+def gather(
+    install: Install, require: str = "", model: Path | None = None, seconds: float = SECONDS
+) -> Facts:
+    """Forks, so call it only from a process that has loaded no core and started no thread."""
+    if model:
+        check_model_file(model)
+    nvidia = NvidiaProbe(seconds)
+    has_core = install.self_compiled or install.manifest("core")
+    trial = probe_trial(install, require, seconds) if has_core else None
+    facts = Facts(probe_host(nvidia.result()), install, trial, require)
+    for attempt in trial.loader.attempts if trial else ():
+        log.info("%s %s: %s", "took" if attempt.taken else "left", attempt.path, attempt.reason)
+    if model and trial and trial.inference:
+        return replace(facts, model=probe_model(install, model, require, seconds * _MODEL_PATIENCE))
+    return facts
+
+
+def gather_install_only(install: Install) -> Facts:
+    return Facts(Host(), install, install_only=True)

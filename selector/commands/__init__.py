@@ -1,0 +1,13 @@
+"""One module for each command, with add_arguments(parser) and run(args)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Result:
+    """A command's answer in both forms, and its exit status."""
+
+    data: dict[str, Any]
+    lines: list[str]
+    exit_status: int = 0

@@ -1,0 +1,30 @@
+"""Print the path of a library or a folder, for bindings in other languages."""
+
+import argparse
+
+from selector import checking
+from selector.commands import Result
+from selector.errors import LoadError
+from selector.probes.install import probe_install
+from selector.rules import judge
+from selector.text import finding_lines
+
+_PATHS = {
+    "llama": "lib/llama-core/libllama.so",
+    "mtmd": "lib/llama-core/libmtmd.so",
+    "lib": "lib/llama-core",
+    "include": "include/llama-core",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("what", type=str.lower, choices=_PATHS)
+
+
+def run(args: argparse.Namespace) -> Result:
+    install = probe_install(args.prefix)
+    path = install.prefix / _PATHS[args.what]
+    if not path.exists():
+        findings = judge(checking.gather_install_only(install)).findings
+        raise LoadError("\n".join([f"{path} does not exist.", *finding_lines(findings)]))
+    return Result({"schema": 1, "path": str(path)}, [str(path)])

@@ -1,0 +1,39 @@
+"""Print the install command for this host, or the best one for all the given hosts."""
+
+import argparse
+from pathlib import Path
+
+from selector import fixes
+from selector.commands import Result
+from selector.host_file import Node, read_host_file
+from selector.probes.host import probe_host
+from selector.probes.install import probe_install
+from selector.probes.nvidia import NvidiaProbe
+from selector.recommendation import recommend
+from selector.text import table
+from selector.variants import pin_package
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "hosts", nargs="*", type=Path, metavar="HOST.json", help="written by inspect --json"
+    )
+
+
+def run(args: argparse.Namespace) -> Result:
+    nodes = [read_host_file(path) for path in args.hosts]
+    if not nodes:
+        host = probe_host(NvidiaProbe().result())
+        nodes = [Node("this host", host.nvidia, host.gpu_vendors)]
+    choice = recommend(nodes)
+    command = fixes.switch(probe_install(args.prefix), choice.variant)
+    data = {
+        "schema": 1,
+        "variant": choice.variant,
+        "package": pin_package(choice.variant),
+        "command": command,
+        "hosts": [{"name": name, "outcome": outcome} for name, outcome in choice.reasons],
+    }
+    # As comments, so that the whole output can be pasted into a shell.
+    reasons = [f"#{line[1:]}" for line in table((f"{n}:", why) for n, why in choice.reasons)]
+    return Result(data, [command, *reasons])

@@ -1,0 +1,58 @@
+"""Run real inference, and report what was loaded and where it ran."""
+
+import argparse
+from pathlib import Path
+
+from selector import checking
+from selector.commands import Result
+from selector.errors import InputError
+from selector.probes.install import probe_install, probe_library
+from selector.rules import judge
+from selector.text import report_lines, wants_colour
+
+_EXIT_STATUS = {"ok": 0, "broken": 1, "degraded": 3}
+_MAX_SECONDS = 86400
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) <= _MAX_SECONDS:
+        raise argparse.ArgumentTypeError(f"must be above 0 and at most {_MAX_SECONDS}")
+    return float(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--library", type=Path, help="check this libllama.so, or its folder")
+    parser.add_argument("--model", type=Path, help="also run this GGUF file, and time it")
+    parser.add_argument(
+        "--require",
+        type=str.lower,
+        choices=checking.REQUIREMENTS,
+        help="exit 1 unless the graph runs there",
+    )
+    parser.add_argument(
+        "--install-only", action="store_true", help="only check that no file is missing"
+    )
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=checking.SECONDS,
+        metavar="SECONDS",
+        help="the trial's deadline (default: %(default)g)",
+    )
+
+
+def run(args: argparse.Namespace) -> Result:
+    if args.install_only and (args.model or args.require or args.library):
+        raise InputError(
+            "--install-only runs nothing: it takes no --model, --require or --library."
+        )
+    install = probe_library(args.library) if args.library else probe_install(args.prefix)
+    if args.install_only:
+        facts = checking.gather_install_only(install)
+    else:
+        require = checking.requirement(args.require)
+        facts = checking.gather(install, require, args.model, args.timeout)
+    report = judge(facts)
+    return Result(
+        report.to_json(), report_lines(report, wants_colour()), _EXIT_STATUS[report.status]
+    )

@@ -1,0 +1,15 @@
+"""The exceptions that callers can catch."""
+
+from selector.report import Report
+
+
+class InputError(ValueError):
+    """An argument, or a file given as one, is unusable. The command's exit status is 2."""
+
+
+class LoadError(RuntimeError):
+    """No core could be loaded as asked. `report` is that of the last one that was tried."""
+
+    def __init__(self, message: str, report: Report | None = None) -> None:
+        super().__init__(message)
+        self.report = report

@@ -1,0 +1,100 @@
+"""The JSON that inspect writes, and recommend reads. data/host.schema.json describes it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from selector.errors import InputError
+from selector.facts import Card, Host, Nvidia
+from selector.variants import format_version, parse_version
+
+SCHEMA = 1
+MAX_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Node:
+    """What recommend needs to know of one host."""
+
+    name: str
+    nvidia: Nvidia
+    gpu_vendors: tuple[str, ...]
+
+
+def host_to_json(host: Host) -> dict[str, Any]:
+    nvidia = host.nvidia
+    return {
+        "nvidia": {
+            "driver": nvidia.driver,
+            "cuda": nvidia.cuda and format_version(nvidia.cuda),
+            "cards": [
+                {"name": card.name, "capability": format_version(card.capability)}
+                for card in nvidia.cards
+            ],
+            "nvml_error": nvidia.nvml_error,
+            "failure": nvidia.failure,
+        },
+        "gpu_vendors": list(host.gpu_vendors),
+        "container": host.container,
+        "wsl": host.wsl,
+        "slurm_without_gpu": host.slurm_without_gpu,
+        "variables": dict(host.variables),
+    }
+
+
+def _field(data: Any, name: str, *kinds: type) -> Any:
+    """The field, which must have one of these types."""
+    if not isinstance(data, dict) or name not in data:
+        raise ValueError(f"it has no field {name!r}")
+    if type(data[name]) not in kinds:
+        raise ValueError(f"its field {name!r} cannot be {json.dumps(data[name])[:40]}")
+    return data[name]
+
+
+def _version(data: Any, name: str) -> tuple[int, int]:
+    text = _field(data, name, str)
+    try:
+        return parse_version(text)
+    except ValueError:
+        raise ValueError(f"its field {name!r} is {text[:40]!r}, not a version like 12.4") from None
+
+
+def _parse(name: str, content: bytes) -> Node:
+    data = json.loads(content)
+    if (schema := _field(data, "schema", int)) != SCHEMA:
+        advice = "; update llama-core-selector" if schema > SCHEMA else ""
+        raise ValueError(f"it has schema {schema}, and this selector reads {SCHEMA}{advice}")
+    host = _field(data, "host", dict)
+    nvidia = _field(host, "nvidia", dict)
+    cards = tuple(
+        Card(_field(card, "name", str), _version(card, "capability"))
+        for card in _field(nvidia, "cards", list)
+    )
+    has_driver = cards or _field(nvidia, "cuda", str, type(None))
+    return Node(
+        name,
+        Nvidia(
+            cuda=_version(nvidia, "cuda") if has_driver else None,
+            cards=cards,
+            nvml_error=nvidia.get("nvml_error"),
+            failure=nvidia.get("failure"),
+        ),
+        tuple(map(str, _field(host, "gpu_vendors", list))),
+    )
+
+
+def read_host_file(path: Path) -> Node:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        return _parse(str(path), content)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        cause = f"it is not JSON ({error})"
+    except ValueError as error:
+        cause = str(error)
+    raise InputError(f"{path} is not a usable host file: {cause}. `inspect --json` writes one.")

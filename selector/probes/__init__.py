@@ -1,0 +1,1 @@
+"""Each module looks at one part of the system, and returns frozen facts."""

@@ -1,0 +1,33 @@
+"""The Python binding llama_cpp, read without importing it."""
+
+import importlib.machinery
+import re
+import sys
+from pathlib import Path
+
+from selector.facts import Binding
+
+
+def _package(prefix: Path) -> Path | None:
+    if prefix == Path(sys.prefix).resolve():
+        # Also sees a copy that comes first, in the user's site folder or on PYTHONPATH.
+        spec = importlib.machinery.PathFinder.find_spec("llama_cpp")
+        return Path(spec.origin).parent if spec and spec.origin else None
+    inits = prefix.glob("lib/python*/site-packages/llama_cpp/__init__.py")
+    return next((init.parent.resolve() for init in inits), None)
+
+
+def probe_binding(prefix: Path, core_version: str) -> Binding | None:
+    package = _package(prefix)
+    if package is None or not (package / "llama_cpp.py").exists():
+        return None
+    stated = re.search(r'__version__ = "(.+)"', (package / "__init__.py").read_text("utf-8"))
+    version = stated[1] if stated else "unknown"
+    source = (package / "llama_cpp.py").read_text("utf-8") if version != core_version else ""
+    return Binding(
+        path=package,
+        version=version,
+        ours=(package / "_llama_core.py").exists(),
+        own_core=(package / "lib/libllama.so").exists(),
+        symbols=tuple(re.findall(r'^@ctypes_function\(\s*"(\w+)"', source, re.M)),
+    )

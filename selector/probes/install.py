@@ -1,0 +1,82 @@
+"""What an environment holds, by its manifests."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from selector.errors import InputError
+from selector.facts import Install, Manifest
+from selector.probes.binding import probe_binding
+from selector.probes.manager import probe_manager
+from selector.variants import PTX
+
+
+def default_prefix() -> Path:
+    """This Python's environment or, from a venv on top of it, the one that holds the core."""
+    prefixes = [Path(sys.prefix), Path(sys.base_prefix)]
+    return next((p for p in prefixes if (p / "share/llama-core").is_dir()), prefixes[0])
+
+
+def _read(path: Path) -> Manifest:
+    data = json.loads(path.read_bytes())
+    is_plugin = data["kind"] == "plugin"
+    return Manifest(
+        kind=data["kind"],
+        package=data["package"],
+        version=data["version"],
+        files=tuple(map(str, data.get("files", ()))),
+        variant=data.get("variant", ""),
+        accelerator=data.get("accelerator", ""),
+        runtime="" if is_plugin else data.get("runtime", ""),
+        backend=data.get("backend", ""),
+        level=data.get("level", 0),
+        architectures=(*data.get("machine_code", ()), *(a + PTX for a in data.get("ptx", ()))),
+        cuda_libraries=tuple(data.get("runtime", ())) if is_plugin else (),
+    )
+
+
+def _real_files(folder: Path) -> frozenset[Path]:
+    """Resolved, since an install may consist of links into a package cache."""
+    files = [*folder.glob("*.so*"), *folder.glob("glibc-hwcaps/*/*.so*")]
+    return frozenset(file.resolve() for file in files)
+
+
+def probe_install(prefix: Path) -> Install:
+    if not prefix.is_dir():
+        raise InputError(f"{prefix} is not a folder, so it is no environment.")
+    prefix = prefix.resolve()
+    manifests, damaged = [], []
+    for path in sorted(prefix.glob("share/llama-core/*.json")):
+        try:
+            manifests.append(_read(path))
+        except (OSError, ValueError, KeyError, TypeError):
+            damaged.append(path)
+
+    library_dir = prefix / "lib/llama-core"
+    install = Install(prefix, library_dir, probe_manager(prefix), tuple(manifests), tuple(damaged))
+    expected = [prefix / file for manifest in manifests for file in manifest.files]
+    core, variant = install.manifest("core"), install.manifest("variant")
+    if variant and variant.runtime == "conda" and (cuda := install.manifest("plugin", "cuda")):
+        expected += [prefix / "lib" / name for name in cuda.cuda_libraries]
+    return replace(
+        install,
+        missing=tuple(path for path in expected if not path.exists()),
+        libraries=_real_files(library_dir),
+        binding=probe_binding(prefix, core.version) if core else None,
+    )
+
+
+def probe_library(library: Path) -> Install:
+    """The core whose libllama is this file, or is in this folder: ours, or a self-compiled one."""
+    folder = (library if library.is_dir() else library.parent).resolve()
+    if not library.exists() or not (folder / "libllama.so").exists():
+        raise InputError(f"{library} is not libllama.so, or a folder that holds it.")
+    if folder.parts[-2:] == ("lib", "llama-core"):
+        install = probe_install(folder.parents[1])
+        if install.manifest("core"):
+            return install
+    prefix = default_prefix()
+    return Install(
+        prefix, folder, probe_manager(prefix), libraries=_real_files(folder), self_compiled=True
+    )

@@ -1,0 +1,58 @@
+"""Which tool made an environment, from what each leaves in conda-meta."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from selector.facts import Manager
+
+
+def _channel(meta: Path) -> str | None:
+    """Where llama-core came from, without credentials; None for conda-forge."""
+    records = [*meta.glob("libllama-core-[0-9]*.json"), *meta.glob("llama-core-*.json")]
+    with suppress(IndexError, KeyError, ValueError):
+        url = urlsplit(json.loads(records[0].read_bytes())["url"])
+        path = re.sub(r"^/t/[^/]+", "", url.path).rsplit("/", 2)[0]
+        if url.scheme == "file":
+            return unquote(path)
+        if not path.endswith("/conda-forge"):
+            return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
+    return None
+
+
+def _pixi(prefix: Path) -> Manager:
+    # A workspace keeps its environments in .pixi/envs/; pixi global, beside its manifests.
+    if (prefix.parent.parent / "manifests" / "pixi-global.toml").exists():
+        return Manager("pixi-global", ("--environment", prefix.name))
+    workspace = prefix.parent.parent.parent
+    with suppress(OSError, KeyError, ValueError):
+        recorded = Path(json.loads((prefix / "conda-meta/pixi").read_bytes())["manifest_path"])
+        workspace = recorded.parent if recorded.exists() else workspace
+    inside = Path.cwd().is_relative_to(workspace)
+    return Manager(
+        "pixi",
+        target=() if inside else ("--manifest-path", str(workspace)),
+        environment=None if prefix.name == "default" else prefix.name,
+    )
+
+
+def probe_manager(prefix: Path) -> Manager:
+    meta = prefix / "conda-meta"
+    if not meta.is_dir():
+        return Manager("pip")
+    if (meta / "pixi").exists():
+        return _pixi(prefix)
+    history = meta / "history"
+    text = history.read_text(errors="replace") if history.exists() else ""
+    programs = re.findall(
+        r"^# cmd: (?:.*?/)??(micromamba|mamba|conda)(?:/__main__\.py)? ", text, re.M
+    )
+    active = os.environ.get("CONDA_PREFIX") == str(prefix)
+    return Manager(
+        programs[-1] if programs else "conda",
+        target=() if active else ("--prefix", str(prefix)),
+        channel=_channel(meta),
+    )

@@ -1,0 +1,86 @@
+"""The user's own model: is it one, where do its layers go, and how fast does it run?"""
+
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+from selector.errors import InputError
+from selector.facts import Install, ModelRun
+from selector.probes.child import Child, ChildError
+from selector.probes.libllama import Libllama, RefusedError
+from selector.probes.trial import settle_requirement
+
+_PROMPT_TOKENS, _GENERATED_TOKENS = 64, 16
+
+_CONVERT = "; convert it with llama.cpp's convert_hf_to_gguf.py"
+_OTHER_FORMATS = (
+    (rb"\Z", "empty"),
+    (rb"version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"),
+    (rb"(?i)\s*<(!doctype|html)", "a web page; download the file itself, not the page about it"),
+    (rb"lmgg|fmgg|tjgg", "in the GGML format, which came before GGUF"),
+    (rb"PK\x03\x04", "a zip archive or a PyTorch checkpoint"),
+    (rb"\x1f\x8b", "compressed with gzip; unpack it"),
+    (rb'(?s).{4}\0{4}\{"', f"in the safetensors format{_CONVERT}"),
+    (rb"\s*[{\[]", "JSON text"),
+)
+
+
+def check_model_file(path: Path) -> None:
+    """Raise InputError, with what the file is instead, unless it starts as GGUF does."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a GGUF file. If it holds a model{_CONVERT[1:]}.")
+    if not path.is_file():
+        raise InputError(
+            f"{path} {'is not a regular file' if path.exists() else 'does not exist'}."
+        )
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    if not start.startswith(b"GGUF"):
+        kinds = (kind for pattern, kind in _OTHER_FORMATS if re.match(pattern, start))
+        raise InputError(
+            f"{path} is not a GGUF model: it is {next(kinds, 'of an unknown format')}."
+        )
+
+
+def _run(install: Install, path: Path, require: str) -> ModelRun | str:
+    settle_requirement(require)
+    core = Libllama(install.library_dir)
+    core.keep_log()
+    core.load_backends()
+    try:
+        with core.context(path) as context:
+            log = b"".join(core.log).decode(errors="replace")
+            context.use_all_cores()
+            tokens = [index % context.vocabulary_size for index in range(_PROMPT_TOKENS)]
+            # Unmeasured: the first pass of each size maps the weights and builds its kernels.
+            context.decode(tokens)
+            context.decode(tokens[:1])
+            start = time.perf_counter()
+            context.decode(tokens)
+            middle = time.perf_counter()
+            for token in tokens[:_GENERATED_TOKENS]:
+                context.decode([token])
+            end = time.perf_counter()
+    except RefusedError as error:
+        return str(error)
+    return ModelRun(
+        path=str(path),
+        layers=dict(Counter(re.findall(r"layer +\d+ assigned to device (\w+)", log))),
+        prompt_tokens_per_second=_PROMPT_TOKENS / (middle - start),
+        generated_tokens_per_second=_GENERATED_TOKENS / (end - middle),
+    )
+
+
+def probe_model(install: Install, path: Path, require: str, seconds: float) -> ModelRun:
+    """Call this once the trial has passed: what fails now is the model's fault."""
+    try:
+        outcome = Child(lambda: _run(install, path, require), seconds).result()
+    except ChildError as error:
+        outcome = f"the process that ran it {error}"
+    if isinstance(outcome, str):
+        raise InputError(f"{path} is GGUF, but does not run here: {outcome.rstrip('.')}.")
+    return outcome

@@ -1,0 +1,92 @@
+"""The NVIDIA driver and its cards, through NVML or else the driver API."""
+
+import ctypes
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from selector.facts import Card, Nvidia
+from selector.probes.child import Child, ChildError
+from selector.variants import Version
+
+SECONDS = 20.0
+
+# WSL keeps the driver here, where a container's or a bare loader does not look.
+WSL_DRIVER_DIR = Path("/usr/lib/wsl/lib")
+
+CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75
+CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
+
+
+def _open(name: str) -> ctypes.CDLL | None:
+    for candidate in (name, str(WSL_DRIVER_DIR / name)):
+        with suppress(OSError):
+            return ctypes.CDLL(candidate)
+    return None
+
+
+def _version(number: int) -> Version:
+    """CUDA writes 12.4 as 12040."""
+    return number // 1000, number % 1000 // 10
+
+
+def _ask_nvml() -> Nvidia:
+    import pynvml  # takes 45 ms, so only where there is a driver
+
+    try:
+        pynvml.nvmlInit()
+        driver = Nvidia(
+            driver=pynvml.nvmlSystemGetDriverVersion(),
+            cuda=_version(pynvml.nvmlSystemGetCudaDriverVersion()),
+        )
+        count = pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError as error:
+        return Nvidia(nvml_error=error.value)
+    cards = []
+    for index in range(count):
+        # A batch job is denied the cards of other jobs.
+        with suppress(pynvml.NVMLError):
+            handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+            capability = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+            cards.append(Card(pynvml.nvmlDeviceGetName(handle), capability))
+    return replace(driver, cards=tuple(cards))
+
+
+def _ask_driver_api(cuda: ctypes.CDLL) -> Nvidia:
+    version, count, device, major, minor = (ctypes.c_int() for _ in range(5))
+    if cuda.cuDriverGetVersion(ctypes.byref(version)):
+        return Nvidia()
+    if not cuda.cuInit(0):
+        cuda.cuDeviceGetCount(ctypes.byref(count))
+    cards = []
+    for index in range(count.value):
+        name = ctypes.create_string_buffer(256)
+        cuda.cuDeviceGet(ctypes.byref(device), index)
+        cuda.cuDeviceGetName(name, len(name), device)
+        for value, attribute in (
+            (major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+            (minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+        ):
+            cuda.cuDeviceGetAttribute(ctypes.byref(value), attribute, device)
+        cards.append(Card(name.value.decode(errors="replace"), (major.value, minor.value)))
+    return Nvidia(cuda=_version(version.value), cards=tuple(cards))
+
+
+def _ask() -> Nvidia:
+    if _open("libnvidia-ml.so.1"):
+        return _ask_nvml()
+    cuda = _open("libcuda.so.1")
+    return _ask_driver_api(cuda) if cuda else Nvidia()
+
+
+class NvidiaProbe:
+    """Asks the driver in the background."""
+
+    def __init__(self, seconds: float = SECONDS) -> None:
+        self._child = Child(_ask, min(seconds, SECONDS))
+
+    def result(self) -> Nvidia:
+        try:
+            return self._child.result()
+        except ChildError as error:
+            return Nvidia(failure=str(error))

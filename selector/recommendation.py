@@ -1,0 +1,45 @@
+"""The one variant that serves a set of hosts best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from selector.host_file import Node
+from selector.variants import Variant, best_cuda_variant, format_version
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    variant: str
+    reasons: tuple[tuple[str, str], ...]  # each host's name, and what the variant does there
+
+
+def _outcome(node: Node, cuda: Variant | None, variant: str) -> str:
+    nvidia = node.nvidia
+    if nvidia.failure or nvidia.nvml_error:
+        why = nvidia.failure or f"gave NVML error {nvidia.nvml_error}"
+        return f"counted as having no NVIDIA GPU, since the driver {why}"
+    if not nvidia.cuda or not nvidia.cards:
+        others = [vendor for vendor in node.gpu_vendors if vendor != "NVIDIA"]
+        if "NVIDIA" in node.gpu_vendors:
+            return "runs on the CPU: its NVIDIA card has no working driver"
+        if others and variant != "vulkan":
+            return f"runs on the CPU; llama-core-vulkan could use its {' or '.join(others)} GPU"
+        return "may use Vulkan" if others else "runs on the CPU"
+    parts = []
+    for card in nvidia.cards:
+        if cuda and cuda.serves(nvidia.cuda, card.capability):
+            parts.append(f"uses {card.name}")
+        else:
+            parts.append(
+                f"{'skips' if cuda else 'only Vulkan can use'} {card.name} (compute capability "
+                f"{format_version(card.capability)}, driver for CUDA {format_version(nvidia.cuda)})"
+            )
+    return "; ".join(dict.fromkeys(parts))
+
+
+def recommend(nodes: Sequence[Node]) -> Recommendation:
+    """Every variant runs everywhere at full CPU speed, so only the GPUs decide."""
+    gpus = [gpu for node in nodes for gpu in node.nvidia.gpus]
+    cuda = best_cuda_variant(gpus)
+    variant = cuda.name if cuda else "vulkan" if gpus else "cpu"
+    return Recommendation(variant, tuple((n.name, _outcome(n, cuda, variant)) for n in nodes))

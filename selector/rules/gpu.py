@@ -1,0 +1,218 @@
+"""Why no GPU ran the graph. The core's loader names the cause; these rules add the fix."""
+
+from collections.abc import Iterator, Sequence
+
+from selector import fixes
+from selector.facts import Facts, Problem, Trial
+from selector.findings import Finding
+from selector.rules.loading import without
+from selector.variants import (
+    Version,
+    all_variants,
+    best_cuda_variant,
+    cuda_variants,
+    format_version,
+)
+
+NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18
+
+_REBOOT = "sudo reboot"
+
+# The rules of other modules report these, from better evidence.
+_ELSEWHERE = ("library-missing", "library-unloadable", "gpu-unused")
+
+
+def _accelerator(trial: Trial) -> str:
+    return trial.inference.accelerator if trial.inference else trial.loader.accelerator
+
+
+def meets_requirement(facts: Facts, trial: Trial) -> bool:
+    used = _accelerator(trial)
+    return facts.require in ("", used) or (facts.require == "gpu" and used != "cpu")
+
+
+def _gpus(facts: Facts, trial: Trial) -> list[tuple[Version, Version]]:
+    """The cards that this process can use or, where the loader did not get that far, NVML's."""
+    cuda = trial.loader.cuda
+    return [
+        (cuda, card.capability) for card in trial.loader.cards if cuda
+    ] or facts.host.nvidia.gpus
+
+
+def _switch_cuda(facts: Facts, name: str) -> str:
+    """Switch to a CUDA variant, and stay with the system's runtime if that is the choice."""
+    system = (facts.install.variant or "").startswith("system_")
+    return fixes.switch(facts.install, f"system_{name}" if system else name)
+
+
+def _better_build(facts: Facts, gpus: list[tuple[Version, Version]]) -> tuple[str, str]:
+    """What would use these cards: a sentence, and the command."""
+    best = best_cuda_variant(gpus)
+    if best and (facts.install.variant or "").endswith(best.name):
+        return (
+            f"The full {best.name} build serves it.",
+            f"build llama-core again without --cuda-archs: ./pixiw run build {best.name}",
+        )
+    if best:
+        return f"The {best.name} build serves it.", _switch_cuda(facts, best.name)
+    oldest = cuda_variants()[0]
+    advice = "No CUDA build serves it; Vulkan may."
+    if any(oldest.serves(oldest.toolkit, card) for _, card in gpus):
+        advice = f"Update the driver to {oldest.first_driver} or later, or use Vulkan."
+    return advice, fixes.switch(facts.install, "vulkan")
+
+
+def _fix_for_place(facts: Facts) -> tuple[str, str]:
+    """Why a process may see no GPU here, and what to do."""
+    host = facts.host
+    if host.slurm_without_gpu:
+        return "This Slurm job asked for no GPU.", "submit the job with --gres=gpu:1"
+    if host.container:
+        return "This is a container.", "start the container with --gpus all"
+    if host.wsl:
+        return "This is WSL.", "install NVIDIA's driver in Windows, not in Linux"
+    if "NVIDIA" in host.gpu_vendors:
+        variant = all_variants().get((facts.install.variant or "").removeprefix("system_"))
+        first = (variant and variant.first_driver) or cuda_variants()[0].first_driver
+        return "An NVIDIA card is on the PCI bus.", f"install NVIDIA's driver, {first} or later"
+    return "This host has no NVIDIA card.", fixes.switch(facts.install, "cpu")
+
+
+def _runtime_fix(library: str) -> str:
+    major = library.rpartition(".")[2]
+    # NVIDIA's wheels dropped the suffix with CUDA 13.
+    suffix = "-cu12" if major == "12" else ""
+    wheel = "nvidia-cuda-runtime" if "cudart" in library else "nvidia-cublas"
+    return f"set CUDA_HOME to a CUDA {major} toolkit, or: pip install '{wheel}{suffix}=={major}.*'"
+
+
+def _explain(facts: Facts, trial: Trial, problem: Problem) -> tuple[str, str]:
+    """More evidence for one of the loader's problems, and its fix."""
+    install, nvidia = facts.install, facts.host.nvidia
+    match problem.code:
+        case "cuda-no-driver" | "cuda-no-device":
+            return _fix_for_place(facts)
+        case "cuda-devices-hidden" if facts.host.slurm_without_gpu:
+            return _fix_for_place(facts)
+        case "cuda-devices-hidden" | "vulkan-devices-hidden":
+            return "", f"unset {problem.subject}"
+        case "cuda-stub-driver":
+            culprit = without(facts, problem.subject)
+            return "", culprit[1] if culprit else f"remove {problem.subject} from the library path"
+        case "cuda-driver-too-old" | "cuda-card-unsupported":
+            gpus = _gpus(facts, trial)
+            if trial.loader.accelerator == "cuda":
+                return _second_card(facts, gpus)
+            advice, fix = _better_build(facts, gpus) if gpus else _fix_for_place(facts)
+            return f"The driver is {nvidia.driver}. {advice}" if nvidia.driver else advice, fix
+        case "cuda-driver-mismatch":
+            return "", _REBOOT
+        case "cuda-init-failed" if nvidia.cards:
+            return (
+                f"NVML still sees {nvidia.cards[0].name}, as it does after a suspend.",
+                "sudo modprobe -r nvidia_uvm && sudo modprobe nvidia_uvm",
+            )
+        case "cuda-runtime-missing":
+            return "", _runtime_fix(problem.subject)
+        case "vulkan-software-only":
+            return (
+                "It is slower than the CPU kernels; GGML_VK_VISIBLE_DEVICES=0 takes it anyway.",
+                _vulkan_fix(facts),
+            )
+        case "vulkan-no-device" | "vulkan-device-unsupported":
+            return "", _vulkan_fix(facts)
+        case "accelerator-not-installed" if problem.backend == "vulkan":
+            return "", fixes.switch(install, "vulkan")
+        case "accelerator-not-installed":
+            return "", _some_gpu_build(facts, "cuda")
+    return "", _REBOOT
+
+
+def _second_card(facts: Facts, gpus: list[tuple[Version, Version]]) -> tuple[str, str]:
+    """One card runs and another is skipped."""
+    best = best_cuda_variant(gpus)
+    if best and all(best.serves(*gpu) for gpu in gpus):
+        return _better_build(facts, gpus)
+    return "The others are in use.", "set CUDA_VISIBLE_DEVICES to the other cards"
+
+
+def _vulkan_fix(facts: Facts) -> str:
+    vendors = facts.host.gpu_vendors
+    if vendors:
+        return f"install or update the Vulkan driver for the {' or '.join(vendors)} GPU"
+    return fixes.switch(facts.install, "cpu")
+
+
+def _some_gpu_build(facts: Facts, wanted: str) -> str:
+    best = best_cuda_variant(facts.host.nvidia.gpus)
+    if best is None and wanted == "gpu" and set(facts.host.gpu_vendors) - {"NVIDIA"}:
+        return fixes.switch(facts.install, "vulkan")
+    return fixes.switch(facts.install, (best or cuda_variants()[0]).name)
+
+
+def _unused_gpu(facts: Facts, trial: Trial) -> Iterator[Finding]:
+    """The CPU build, which nobody chose, beside an NVIDIA driver."""
+    install, nvidia = facts.install, facts.host.nvidia
+    hidden = facts.host.variables.get("CUDA_VISIBLE_DEVICES", "0")[:1] in ("", "-")
+    if install.variant != "cpu" or install.manifest("pin") or hidden:
+        return
+    if trial.loader.asked != "auto" or install.manifest("plugin", "cuda"):
+        return
+    if nvidia.failure:
+        message = f"the process that asked the NVIDIA driver {nvidia.failure}."
+        yield Finding.of("nvidia-driver-unresponsive", message, _REBOOT)
+    elif nvidia.nvml_error == NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+        message = (
+            "the NVIDIA driver's library and its kernel module differ in version "
+            "(NVML error 18), as after an update without a reboot."
+        )
+        yield Finding.of("cuda-driver-mismatch", message, _REBOOT)
+    elif nvidia.cuda and nvidia.cards and _accelerator(trial) == "cpu":
+        advice, fix = _better_build(facts, nvidia.gpus)
+        message = (
+            f"this is the CPU build, and {nvidia.cards[0].name} is idle; its driver offers "
+            f"CUDA {format_version(nvidia.cuda)}. {advice}"
+        )
+        yield Finding.of("gpu-unused", message, fix)
+    elif seen := [problem for problem in trial.loader.problems if problem.code == "gpu-unused"]:
+        yield Finding.of("gpu-unused", seen[0].message, _some_gpu_build(facts, "cuda"))
+
+
+def _unmet_requirement(facts: Facts, trial: Trial) -> Finding:
+    asked = trial.loader.asked
+    if asked not in ("auto", facts.require):
+        return Finding.of(
+            "requirement-unmet",
+            f"{facts.require} is required, but LLAMA_CORE_ACCELERATOR={asked} is set.",
+            "unset LLAMA_CORE_ACCELERATOR",
+        )
+    if facts.install.self_compiled:
+        message = f"{facts.require} is required, but that core ran on {_accelerator(trial)}."
+        return Finding.of("requirement-unmet", message, "rebuild it with that backend")
+    return Finding.of(
+        "accelerator-not-installed",
+        f"{facts.require} is required, and this install has no such plugin.",
+        _some_gpu_build(facts, facts.require),
+    )
+
+
+def findings(facts: Facts, trial: Trial, earlier: Sequence[Finding]) -> list[Finding]:
+    if any(finding.code in ("plugin-missing", "cuda-runtime-missing") for finding in earlier):
+        return []
+    found = []
+    problems = [p for p in trial.loader.problems if p.backend in ("cuda", "vulkan")]
+    for problem in problems:
+        if problem.code not in _ELSEWHERE:
+            evidence, fix = _explain(facts, trial, problem)
+            found.append(Finding.of(problem.code, f"{problem.message} {evidence}".strip(), fix))
+    found += _unused_gpu(facts, trial)
+
+    if trial.inference and trial.loader.accelerator not in ("cpu", trial.inference.accelerator):
+        message = (
+            f"the {trial.loader.accelerator} plugin has a device, "
+            f"but {trial.inference.device} ran the graph."
+        )
+        found.append(Finding.of("gpu-idle", message, "report this, with: llama-core inspect"))
+    if not found and not problems and not meets_requirement(facts, trial):
+        found.append(_unmet_requirement(facts, trial))
+    return found

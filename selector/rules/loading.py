@@ -1,0 +1,166 @@
+"""Did the right files load, and did they compute the right thing?"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from selector import fixes
+from selector.facts import Facts, Trial
+from selector.findings import Finding
+
+# Backends round differently, by about 1e-4 on the trial's model. A fault gives about 1.
+TOLERANCE = 1e-2
+
+
+def without(facts: Facts, path: str) -> tuple[str, str] | None:
+    """The variable that brought a file in, and the command that takes it out again."""
+    file = Path(path)
+    for name in ("LD_PRELOAD", "GGML_BACKEND_PATH", "LD_LIBRARY_PATH"):
+        separators = "[: ]" if name == "LD_PRELOAD" else ":"
+        entries = re.split(separators, facts.host.variables.get(name, ""))
+
+        def brings_it(entry: str, name: str = name) -> bool:
+            if name == "LD_LIBRARY_PATH":
+                return Path(os.path.normpath(entry)) == file.parent
+            # The mapped file may be the target of the link that the variable names.
+            return bool(entry) and file.name.startswith(Path(entry).name)
+
+        if any(map(brings_it, entries)):
+            rest = ":".join(entry for entry in entries if entry and not brings_it(entry))
+            return name, f"export {name}={shlex.quote(rest)}" if rest else f"unset {name}"
+    return None
+
+
+def _strays(facts: Facts, trial: Trial) -> Iterator[Finding]:
+    install = facts.install
+    ours = {path.name.split(".so")[0] for path in install.libraries}
+    strays = [
+        path
+        for path in trial.mapped
+        if path.name.split(".so")[0] in ours and path not in install.libraries
+    ]
+    if strays:
+        # What a variable brought in has brought the others with it.
+        path = next((path for path in strays if without(facts, str(path))), strays[0])
+        variable, fix = without(facts, str(path)) or (None, f"stop loading {path} first")
+        through = f", through {variable}" if variable else ""
+        yield Finding.of("stray-library", f"{path} is loaded beside our own{through}.", fix)
+
+
+def _binding(facts: Facts, trial: Trial) -> Iterator[Finding]:
+    install, binding, core = facts.install, facts.install.binding, facts.install.manifest("core")
+    if binding is None or core is None:
+        return
+    overrides = {
+        name: Path(value)
+        for name in ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB")
+        if (value := facts.host.variables.get(name)) is not None
+    }
+    for name, folder in overrides.items():
+        if Path(os.path.normpath(folder)) != install.library_dir:
+            library = "libmtmd.so" if name == "MTMD_CPP_LIB" else "libllama.so"
+            message = f"{name} makes the binding load {folder / library}, not ours."
+            yield Finding.of("stray-library", message, f"unset {name}")
+            return
+
+    restore = fixes.reinstall(install.manager, "llama-core-python")
+    if not binding.ours:
+        pip = [str(install.prefix / "bin/python"), "-m", "pip", "uninstall", "llama-cpp-python"]
+        restore = f"{shlex.join(pip)} && {restore}"
+    if binding.own_core and not binding.ours and not overrides:
+        yield Finding.of(
+            "binding-foreign",
+            f"llama_cpp {binding.version} was installed with pip, and loads its own "
+            f"{binding.path / 'lib/libllama.so'}, not ours.",
+            restore,
+        )
+    elif binding.version != core.version:
+        lacks = f", which has no {trial.missing_symbols[0]}" if trial.missing_symbols else ""
+        yield Finding.of(
+            "binding-mismatch",
+            f"the binding in {binding.path} is {binding.version}, "
+            f"and the core is {core.version}{lacks}.",
+            restore,
+        )
+
+
+def unloadable(facts: Facts, message: str) -> Finding:
+    """The dynamic loader's message, with whatever put the library that it blames there."""
+    install = facts.install
+    blamed = re.search(r"(/[^:]*\.so[.\d]*): ", message)
+    path = blamed[1] if blamed else ""
+    message = message.rstrip(".")
+    if culprit := without(facts, path):
+        return Finding.of("library-unloadable", f"{message}. {culprit[0]} loads it.", culprit[1])
+    if install.self_compiled:
+        fix = "rebuild that core with this environment's compiler and C++ ABI"
+    elif path and not Path(path).is_relative_to(install.prefix):
+        fix = f"load the core before whatever loads {path}"
+    else:
+        # The library at fault, and else the one that needs it.
+        owners = [
+            manifest.package
+            for name in (Path(path).name, *re.findall(r"lib[\w+-]+\.so", message))
+            for manifest in install.manifests
+            if any(Path(file).name == name for file in manifest.files)
+        ]
+        for name, package in _DEPENDENCIES.items():
+            if re.search(rf"{re.escape(name)}[^ /]*: ", message):
+                owners.insert(0, package)
+        fix = fixes.reinstall(install.manager, owners[0] if owners else "libllama-core")
+    return Finding.of("library-unloadable", f"{message}.", fix)
+
+
+# The packages of the libraries that ours link.
+_DEPENDENCIES = {
+    "libstdc++": "libstdcxx",
+    "libgcc_s": "libgcc",
+    "libgomp": "_openmp_mutex",
+    "libvulkan": "libvulkan-loader",
+    "libcblas": "libcblas",
+    "libcudart": "cuda-cudart",
+    "libcublas": "libcublas",
+}
+
+
+def _trial(facts: Facts, trial: Trial) -> Iterator[Finding]:
+    if trial.unloadable:
+        yield unloadable(facts, trial.unloadable)
+    elif trial.failure and trial.works_on_cpu:
+        yield Finding.of(
+            "accelerator-failed",
+            f"with the accelerator, the trial {trial.failure}; on the CPU alone it runs.",
+            "reboot or reinstall the GPU's driver; until then: export LLAMA_CORE_ACCELERATOR=cpu",
+        )
+    elif trial.failure:
+        yield Finding.of(
+            "trial-failed",
+            f"the trial {trial.failure}.",
+            "rebuild that core"
+            if facts.install.self_compiled
+            else fixes.reinstall(facts.install.manager, "libllama-core"),
+        )
+    elif trial.inference and not trial.inference.error <= TOLERANCE:
+        yield Finding.of(
+            "wrong-result",
+            f"{trial.inference.device} computed wrong logits: their error is "
+            f"{trial.inference.error:.2g}, and {TOLERANCE:g} is the limit.",
+            "update the GPU's driver; until then: export LLAMA_CORE_ACCELERATOR=cpu",
+        )
+
+
+def findings(facts: Facts, trial: Trial) -> Iterator[Finding]:
+    strays = list(_strays(facts, trial))
+    # A stray library is the likely cause of whatever else went wrong.
+    yield from strays or _trial(facts, trial)
+    yield from _binding(facts, trial)
+    for problem in trial.loader.problems:
+        if problem.code == "invalid-variable":
+            yield Finding.of(problem.code, problem.message, f"unset {problem.subject}")
+        elif problem.code == "library-unloadable" and not strays:
+            yield unloadable(facts, problem.message)
+        elif problem.code == "manifest-invalid":
+            fix = fixes.reinstall(facts.install.manager, "libllama-core")
+            yield Finding.of(problem.code, problem.message, fix)

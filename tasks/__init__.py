@@ -1,0 +1,1 @@
+"""The maintainers' tasks, which pixi.toml runs. They are not shipped."""

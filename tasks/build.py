@@ -1,0 +1,74 @@
+"""Writes an indexed channel to output/. What is up to date comes from the cache."""
+
+import argparse
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+from selector.probes.nvidia import NvidiaProbe
+from selector.variants import PTX, Variant, all_variants, best_cuda_variant, runs_on
+from tasks import rattler_build
+from tasks.channel import publish
+from tasks.jobs import jobs_for, narrow, parse_architectures
+from tasks.workspace import OUTPUT, TaskError, exclusive, run_task
+
+
+def host_variants() -> list[Variant]:
+    """The CUDA variant for this host's cards, if any, with code for those cards alone."""
+    gpus = NvidiaProbe().result().gpus
+    variant = best_cuda_variant(gpus)
+    if variant is None:
+        return []
+    machine_code = [name for name in variant.architectures if not name.endswith(PTX)]
+    closest = {
+        next((name for name in reversed(machine_code) if runs_on(name, card)), None)
+        for _, card in gpus
+    }
+    # A card that only the PTX serves takes the whole list.
+    return [variant if None in closest else narrow(variant, sorted(filter(None, closest)))]
+
+
+def named_variants(names: Sequence[str]) -> list[Variant]:
+    known = all_variants()
+    wanted = [name.strip().lower() for name in names]
+    for name in wanted:
+        if name != "all" and name not in known:
+            raise TaskError(f"unknown variant {name!r}. The variants are {', '.join(known)}, all.")
+    return [variant for name, variant in known.items() if name in wanted or "all" in wanted]
+
+
+def build(variants: Sequence[Variant]) -> None:
+    """Build these variants, and the CPU packages that each of them needs."""
+    cpu = all_variants()["cpu"]
+    built: dict[str, Path] = {}
+    with exclusive("build"):
+        for job in jobs_for([cpu, *(variant for variant in variants if variant != cpu)]):
+            built[job.name] = rattler_build.build(job, built)
+        publish(OUTPUT, built)
+    print(f"the channel is in {OUTPUT}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="build", description=__doc__)
+    parser.add_argument(
+        "variants",
+        nargs="*",
+        metavar="VARIANT",
+        help=f"{', '.join(all_variants())} or all; by default, what this host needs",
+    )
+    parser.add_argument("--cuda-archs", metavar="LIST", help="such as 86,90,90-virtual")
+    args = parser.parse_intermixed_args()
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    architectures = () if args.cuda_archs is None else parse_architectures(args.cuda_archs)
+    if args.variants:
+        variants = named_variants(args.variants)
+    else:
+        variants = host_variants()
+        if architectures:
+            variants = [all_variants()[variant.name] for variant in variants]
+    build([narrow(variant, architectures) for variant in variants])
+
+
+if __name__ == "__main__":
+    run_task(main)

@@ -1,0 +1,59 @@
+"""A local conda channel that never shows a half-written package."""
+
+import asyncio
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from rattler.index import index_fs
+
+from tasks.workspace import appearing, remove
+
+SUBDIRS = ("linux-64", "noarch")
+
+
+def packages_in(folder: Path) -> list[Path]:
+    """Relative to the folder."""
+    found = (path for subdir in SUBDIRS for path in (folder / subdir).glob("*.conda"))
+    return sorted(path.relative_to(folder) for path in found)
+
+
+def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
+    """Put each job's folder of packages in the channel, in place of that job's earlier ones."""
+    ledger = channel / "jobs.json"
+    before: dict[str, dict[str, str | list[str]]] = (
+        json.loads(ledger.read_bytes()) if ledger.exists() else {}
+    )
+    after = before | {
+        name: {"build": folder.name, "packages": [str(path) for path in packages_in(folder)]}
+        for name, folder in jobs.items()
+    }
+    wanted = {Path(package) for job in after.values() for package in job["packages"]}
+    indexed = all((channel / subdir / "repodata.json").exists() for subdir in SUBDIRS)
+    if after == before and indexed and wanted == set(packages_in(channel)):
+        return
+
+    for name, folder in jobs.items():
+        for package in packages_in(folder):
+            if before.get(name) != after[name] or not (channel / package).exists():
+                with appearing(channel / package) as partial:
+                    shutil.copy(folder / package, partial)
+
+    # Indexed aside, so that the channel's own index changes in one step, and before files go.
+    aside = channel / ".index"
+    remove(aside)
+    for subdir in SUBDIRS:
+        (aside / subdir).mkdir(parents=True)
+        (channel / subdir).mkdir(exist_ok=True)
+    for package in wanted & set(packages_in(channel)):
+        (aside / package).hardlink_to(channel / package)
+    asyncio.run(index_fs(aside, write_zst=False, write_shards=False))
+    for subdir in SUBDIRS:
+        (aside / subdir / "repodata.json").replace(channel / subdir / "repodata.json")
+    remove(aside)
+
+    for package in set(packages_in(channel)) - wanted:
+        (channel / package).unlink()
+    with appearing(ledger) as partial:
+        partial.write_text(json.dumps(after, indent=2))

@@ -1,0 +1,151 @@
+"""What to build for each variant: a recipe, and the values that variants/ gives its keys."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from selector.variants import PTX, Variant, capability_of, format_version, runs_on
+from tasks.source import CONFIG
+from tasks.workspace import ROOT, TaskError
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of rattler-build. Its packages replace those of the last job of that name."""
+
+    name: str
+    recipe: str
+    rows: tuple[Row, ...] = ()
+    inputs: tuple[str, ...] = ()  # what the recipe reads outside its folder
+
+    def _files(self) -> Iterator[Path]:
+        for top in (CONFIG, ROOT / "recipes" / self.recipe, *(ROOT / i for i in self.inputs)):
+            if top.is_file():
+                yield top
+            for folder, _, names in top.walk(follow_symlinks=True):
+                if folder.name != "__pycache__":
+                    yield from (folder / name for name in names)
+
+    def digest(self) -> str:
+        """Changes with every byte that the build reads from the checkout."""
+        files = {
+            path.relative_to(ROOT).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
+            for path in self._files()
+        }
+        text = json.dumps([files, self.rows], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def lay_out(self, folder: Path) -> list[str | Path]:
+        """Copy the inputs, out of reach of later edits; return rattler-build's options for them."""
+        for path in self._files():
+            copy = folder / path.relative_to(ROOT)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
+
+        keys = sorted(self.rows[0]) if self.rows else []
+        config: dict[str, object] = {key: [row[key] for row in self.rows] for key in keys}
+        config["inputs_digest"] = [self.digest()]
+        if len(self.rows) > 1:
+            config["zip_keys"] = [keys]
+        (folder / "job.yaml").write_text(json.dumps(config, indent=2))
+        return [
+            *("--recipe", folder / "recipes" / self.recipe),
+            *("--variant-config", folder / CONFIG.name),
+            *("--variant-config", folder / "job.yaml"),
+        ]
+
+
+def parse_architectures(text: str) -> tuple[str, ...]:
+    """The list of --cuda-archs, as people write it: "86,90", "8.6 9.0" or "sm_90;90-virtual"."""
+    names = []
+    for word in re.split(r"[\s,;]+", text.strip().lower()):
+        match = re.fullmatch(rf"(?:sm_)?([1-9]\d?)\.?(\d[af]?)(?:-real|({PTX}))?", word)
+        if not match:
+            raise TaskError(f"--cuda-archs: {word!r} is not an architecture like 86 or 90{PTX}.")
+        names.append("".join(match.groups("")))
+    return tuple(dict.fromkeys(names))
+
+
+def narrow(variant: Variant, architectures: Sequence[str]) -> Variant:
+    """The variant with only these architectures, each of which its toolkit must know."""
+    if variant.accelerator != "cuda" or not architectures:
+        return variant
+    machine_code = [name for name in variant.architectures if not name.endswith(PTX)]
+    for name in architectures:
+        if not any(runs_on(known, capability_of(name)) for known in machine_code):
+            raise TaskError(
+                f"--cuda-archs: {variant.name} cannot be built for {name}. "
+                f"Its architectures are {', '.join(machine_code)}."
+            )
+    return replace(variant, architectures=tuple(architectures))
+
+
+def solver_rows(variant: Variant) -> tuple[Row, ...]:
+    """The builds of llama-core for one variant."""
+    is_cuda = variant.accelerator == "cuda"
+    on_request = {
+        "row_variant": variant.name,
+        "row_build": variant.name,
+        "row_accelerator": variant.accelerator,
+        "row_plugin": variant.name,
+        "row_runtime": "conda" if is_cuda else "none",
+        "row_unasked": "no",
+        "row_rank": str(min((pick.rank for pick in variant.picks), default=0)),
+        "row_driver": format_version(variant.driver_floor),
+        "row_oldest_card": format_version(
+            min(map(capability_of, variant.architectures), default=(0, 0))
+        ),
+    }
+    picks = [
+        on_request
+        | {
+            "row_unasked": "yes",
+            "row_rank": str(pick.rank),
+            "row_driver": format_version(pick.from_driver),
+        }
+        for pick in variant.picks
+    ]
+    if not is_cuda:
+        return tuple(picks or [on_request])
+    # Not cuda12_system, which "cuda12*" would match.
+    system = f"system_{variant.name}"
+    return (
+        *picks,
+        on_request | {"row_build": f"{variant.name}_any"},
+        on_request | {"row_variant": system, "row_build": system, "row_runtime": "system"},
+    )
+
+
+def _plugin_job(variant: Variant) -> Job:
+    if variant.accelerator != "cuda":
+        return Job(f"plugin-{variant.name}", variant.accelerator)
+    row = {
+        "cuda_compiler_version": format_version(variant.toolkit),
+        # To CMake a bare number means machine code and PTX.
+        "cuda_archs": ";".join(
+            a if a.endswith(PTX) else f"{a}-real" for a in variant.architectures
+        ),
+        "cuda_compression": variant.compression,
+        "cuda_driver_floor": format_version(variant.driver_floor),
+    }
+    return Job(f"plugin-{variant.name}", "cuda", (row,))
+
+
+def jobs_for(variants: Sequence[Variant]) -> list[Job]:
+    """In build order: each job's packages and tests need only those before it."""
+    selector_inputs = ("selector", "pyproject.toml", "README.md", "LICENSE")
+    jobs = [Job("selector", "selector", inputs=selector_inputs), Job("core", "core")]
+    for variant in variants:
+        if variant.accelerator != "cpu":
+            jobs.append(_plugin_job(variant))
+        if not variant.add_on:
+            jobs.append(Job(f"variant-{variant.name}", "llama-core", solver_rows(variant)))
+        if variant.accelerator == "cpu":
+            jobs.append(Job("binding", "binding"))
+    return jobs

@@ -1,0 +1,152 @@
+"""Runs one job through rattler-build, and keeps its packages in the cache."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from selector.variants import cuda_variants, format_version
+from tasks.channel import SUBDIRS, packages_in, publish
+from tasks.jobs import Job
+from tasks.source import Source
+from tasks.workspace import CACHE, TaskError, appearing, remove
+
+# One fixed place for every clone, since ccache keys on paths.
+WORK = CACHE / "work"
+NEEDED_GIB = 5
+
+# What the caller's shell must not hand to a compiler, or to a package's tests.
+_LEAKS = re.compile(
+    r"(C|CPP|CXX|LD|CUDA|NVCC_\w+_)FLAGS|CC|CXX|CPATH|\w+_INCLUDE_PATH|(LD_)?LIBRARY_PATH"
+    r"|LD_PRELOAD|PKG_CONFIG_PATH|PYTHONPATH|CONDA_(PREFIX|SHLVL|BUILD)\w*|(CMAKE|GGML|LLAMA)_\w+"
+)
+
+
+def ccache_environment() -> dict[str, str]:
+    return {
+        **{f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")},
+        "CCACHE_DIR": str(CACHE / "ccache"),
+        "CCACHE_BASEDIR": str(WORK),
+        "CCACHE_NOHASHDIR": "1",
+        # Each build installs the compiler anew, so its file's date says nothing.
+        "CCACHE_COMPILERCHECK": "%compiler% --version",
+    }
+
+
+def environment() -> dict[str, str]:
+    newest = max(pick.from_driver for variant in cuda_variants() for pick in variant.picks)
+    return {
+        **{name: value for name, value in os.environ.items() if not _LEAKS.fullmatch(name)},
+        **ccache_environment(),
+        "LLAMA_CORE_SOURCE_URL": Source.pinned().archive.as_uri(),
+        # Every build must install for its test, whatever this machine has.
+        "CONDA_OVERRIDE_ARCHSPEC": "x86_64_v4",
+        "CONDA_OVERRIDE_CUDA": format_version(newest),
+    }
+
+
+def cached(job: Job) -> Path:
+    return CACHE / "packages" / f"{job.name}-{job.digest()}"
+
+
+class _Progress:
+    """One line for each step, and for the compiler's count every half minute."""
+
+    _STEP = re.compile(r"Running build for recipe: (\S+)|^\s*(\[\d+/\d+\]) |^> \S+ (build)$")
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._started = self._shown = time.monotonic()
+
+    def show(self, text: str) -> None:
+        self._shown = time.monotonic()
+        minutes, seconds = divmod(int(self._shown - self._started), 60)
+        print(f"{self._name} {minutes}:{seconds:02}  {text}", flush=True)
+
+    def read(self, line: str) -> None:
+        step = self._STEP.search(line)
+        package, count, page = step.groups() if step else (None, None, None)
+        if package:
+            self.show(package)
+        elif page:
+            self.show("the chat page")
+        elif count and time.monotonic() - self._shown > (5 if sys.stdout.isatty() else 30):
+            self.show(f"compiling {count}")
+
+
+def _run(job: Job, command: list[str | Path]) -> None:
+    log = CACHE / "logs" / f"{job.name}.log"
+    log.parent.mkdir(exist_ok=True)
+    progress = _Progress(job.name)
+    progress.show(f"building; the log is {log}")
+    with (
+        log.open("w", buffering=1) as file,
+        subprocess.Popen(
+            command,
+            env=environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            process_group=0,
+        ) as process,
+    ):
+        try:
+            for line in process.stdout or ():
+                file.write(line)
+                progress.read(line)
+            process.wait()
+        finally:
+            # An interrupted rattler-build would leave its compilers running.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+
+    if process.returncode == 0:
+        progress.show("done")
+        return
+    text = log.read_text()
+    if "No space left on device" in text or "Disk quota exceeded" in text:
+        raise TaskError(f"the disk filled up while building in {WORK}. Free some and run again.")
+    tail = "\n".join(text.splitlines()[-25:])
+    raise TaskError(f"the recipe {job.recipe} failed. The end of {log}:\n{tail}")
+
+
+def build(job: Job, earlier: Mapping[str, Path]) -> Path:
+    """The folder of the job's packages, built against the earlier jobs' unless it is cached."""
+    target = cached(job)
+    if target.exists():
+        print(f"{job.name} is up to date", flush=True)
+        return target
+
+    for stale in ("bld", "build_cache", "inputs", "needs", "test", *SUBDIRS):
+        remove(WORK / stale)
+    free = shutil.disk_usage(CACHE).free / 2**30
+    if free < NEEDED_GIB:
+        raise TaskError(
+            f"the disk is too full: a build needs {NEEDED_GIB} GiB in {CACHE}, which has "
+            f"{free:.1f}. Free some, or set XDG_CACHE_HOME to a larger disk."
+        )
+    inputs = job.lay_out(WORK / "inputs")
+    Source.pinned().fetch()
+    publish(WORK / "needs", earlier)
+    _run(
+        job,
+        [
+            *("rattler-build", "build", *inputs, "--output-dir", WORK),
+            *("--channel", (WORK / "needs").as_uri(), "--channel", "conda-forge"),
+            *("--log-style", "plain", "--color", "never", "--wrap-log-lines", "false"),
+            *("--no-build-id", "--env-isolation", "none"),  # both for ccache
+        ],
+    )
+    with appearing(target) as partial:
+        for package in packages_in(WORK):
+            (partial / package).parent.mkdir(parents=True, exist_ok=True)
+            (WORK / package).rename(partial / package)
+    return target

@@ -1,0 +1,70 @@
+"""Where the tasks keep things, and how they end on a fault."""
+
+import errno
+import fcntl
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+ROOT = Path(__file__).resolve().parents[1]
+OUTPUT = ROOT / "output"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "llama-core"
+
+
+class TaskError(Exception):
+    """A fault with one cause, which the message names."""
+
+
+def callers_path(text: str) -> Path:
+    """A path as the user typed it: pixi starts a task in the project's root."""
+    caller = os.environ.get("LLAMA_CORE_CALLER_DIR") or os.environ.get("INIT_CWD", "")
+    return Path(caller, text).absolute()
+
+
+@contextmanager
+def appearing(target: Path) -> Iterator[Path]:
+    """A path to write a file or folder to, which becomes `target` only once it is whole."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+        partial = Path(scratch, target.name)
+        yield partial
+        partial.replace(target)
+
+
+@contextmanager
+def exclusive(name: str) -> Iterator[None]:
+    """Make other clones wait, since they share the cache."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"waiting for another {name} that uses {CACHE}", flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
+
+
+def run_task(task: Callable[[], None]) -> NoReturn:
+    try:
+        task()
+    except TaskError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        where = error.filename2 or error.filename or f"{OUTPUT} or {CACHE}"
+        sys.exit(f"error: the disk is full, writing {where}. Free some space and run again.")
+    except KeyboardInterrupt:
+        print("\ninterrupted; run again to resume.", file=sys.stderr)
+        sys.exit(130)
+    sys.exit(0)
