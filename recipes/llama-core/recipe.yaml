@@ -1,8 +1,7 @@
 # What the solver chooses from. The row_* keys are the columns of the solver table, which the
 # build task derives from variants/.
 context:
-  # Rank decides before the count of rebuilds does.
-  number: ${{ row_rank | int * 100 + 0 }}
+  rebuild: 0
 
 recipe:
   name: llama-core-split
@@ -12,8 +11,9 @@ outputs:
   - package:
       name: llama-core
     build:
-      number: ${{ number }}
-      string: ${{ row_build }}_h${{ hash }}_${{ number }}
+      # Rank decides before the count of rebuilds does.
+      number: ${{ row_rank | int * 100 + rebuild }}
+      string: ${{ row_build }}_h${{ hash }}_${{ row_rank | int * 100 + rebuild }}
       variant:
         down_prioritize_variant: ${{ 1 if row_unasked == "no" else 0 }}
       script:
@@ -54,7 +54,7 @@ outputs:
   - package:
       name: llama-core-${{ row_variant | replace("_", "-") }}
     build:
-      number: 0
+      number: ${{ rebuild }}
       script:
         file: manifest.sh
         env:

@@ -1,0 +1,138 @@
+"""Checks an environment's llama-core packages by reading their files, not their build flags.
+
+Usage: python -m tasks.audit PREFIX [PACKAGE...]
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from elftools.elf.dynamic import DynamicSection
+from elftools.elf.elffile import ELFFile
+
+from tasks.instructions import EXTENSIONS, extensions_in
+
+_GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|util)|ld-linux-x86-64)\.so")
+_NVIDIA = re.compile(r"lib(cuda|cublas|nccl|nvidia|nvrtc|nvJit)")
+_DRIVER = "libcuda.so.1"
+_COMPANIONS = ("llama", "mtmd", "ggml", "ggml-base", "ggml-rpc")
+
+# What a level's library must hold, and all that it may.
+_V3 = {"sse4.2", "avx", "f16c", "fma", "bmi2", "avx2"}
+_LEVELS = {2: ("sse4.2", {"sse4.2"}), 3: ("avx2", _V3), 4: ("avx512f", _V3 | {"avx512f"})}
+
+
+@dataclass(frozen=True)
+class _Elf:
+    path: Path
+    needed: list[str]
+    rpath: list[str]
+
+    @classmethod
+    def read(cls, path: Path) -> "_Elf | None":
+        with path.open("rb") as file:
+            if path.is_symlink() or file.read(4) != b"\x7fELF":
+                return None
+            section = ELFFile(file).get_section_by_name(".dynamic")
+            assert isinstance(section, DynamicSection)
+            tags: list[Any] = list(section.iter_tags())
+            needed = [tag.needed for tag in tags if tag.entry.d_tag == "DT_NEEDED"]
+            # Only DT_RPATH counts: LD_LIBRARY_PATH would come before a DT_RUNPATH.
+            rpath = ":".join(tag.rpath for tag in tags if tag.entry.d_tag == "DT_RPATH")
+            return cls(path, needed, rpath.split(":"))
+
+
+class Audit:
+    def __init__(self, prefix: Path) -> None:
+        self._prefix = prefix
+        self._private = prefix / "lib/llama-core"
+        self._records = self._by("name", "conda-meta")
+        self._manifests = self._by("package", "share/llama-core")
+
+    def _by(self, key: str, folder: str) -> dict[str, Any]:
+        found = (json.loads(path.read_bytes()) for path in (self._prefix / folder).glob("*.json"))
+        return {entry[key]: entry for entry in found}
+
+    def _provided(self, package: str) -> set[str]:
+        """The names of the files in a package and in those that it depends on directly."""
+        record = self._records[package]
+        names = [package, *(spec.split()[0] for spec in record["depends"])]
+        files = (file for name in names for file in self._records.get(name, {}).get("files", ()))
+        return {Path(file).name for file in files}
+
+    def _linking(self, package: str, elf: _Elf) -> Iterator[str]:
+        first = Path(os.path.normpath(elf.rpath[0].replace("$ORIGIN", str(elf.path.parent))))
+        if not elf.rpath[0].startswith("$ORIGIN") or first != self._private:
+            yield f"lib/llama-core is not first in its RPATH, {':'.join(elf.rpath)!r}"
+
+        provided = self._provided(package)
+        if self._manifests[package].get("backend") == "cuda":
+            # The variant brings the runtime, or leaves it to the system by design.
+            provided |= {_DRIVER, *self._provided("llama-core")}
+            if self._manifests["llama-core"]["runtime"] == "system":
+                provided |= set(self._manifests[package]["runtime"])
+        for name in elf.needed:
+            if name not in provided and not _GLIBC.match(name):
+                yield f"it needs {name}, which no declared dependency holds"
+
+    def _instructions(self, manifest: Any, elf: _Elf) -> Iterator[str]:
+        kernels = {f"libggml-cpu-{k['name']}.so": k for k in manifest.get("kernels", ())}
+        required: set[str] = set()
+        allowed: set[str] = set()
+        if elf.path.name in kernels:
+            allowed = set(kernels[elf.path.name]["features"]) & EXTENSIONS
+            # With AVX, the compiler writes SSE4 in AVX's encoding.
+            required = allowed - {"sse4.2"} if "avx" in allowed else allowed
+        elif manifest["kind"] == "level":
+            sign, allowed = _LEVELS[manifest["level"]]
+            required = {sign}
+        found = extensions_in(elf.path)
+        if required - found:
+            yield f"it holds no instruction of {', '.join(sorted(required - found))}"
+        if found - allowed:
+            yield f"it uses {', '.join(sorted(found - allowed))}, which its hosts may lack"
+
+    def _cuda_code(self, manifest: Any, elf: _Elf) -> Iterator[str]:
+        for field, option in (("machine_code", "--list-elf"), ("ptx", "--list-ptx")):
+            listing = subprocess.run(
+                ["cuobjdump", option, elf.path], capture_output=True, text=True
+            )
+            found = set(re.findall(r"sm_(\w+)\.", listing.stdout))
+            if found != set(manifest[field]):
+                yield f"its {field} is {sorted(found)}, and the manifest says {manifest[field]}"
+
+    def _package(self, package: str) -> Iterator[str]:
+        manifest = self._manifests[package]
+        expected = [self._prefix / file for file in manifest.get("files", ())]
+        if manifest["kind"] == "core":
+            expected += [self._private / f"lib{name}.so" for name in _COMPANIONS]
+            expected += [self._private / f"libggml-cpu-{k['name']}.so" for k in manifest["kernels"]]
+        yield from (f"{path.name}: it is missing" for path in set(expected) if not path.exists())
+
+        for file in self._records[package]["files"]:
+            path = self._prefix / file
+            if _NVIDIA.match(path.name):
+                yield f"{path.name}: it is NVIDIA's, and must not be in {package}"
+            if path.exists() and (elf := _Elf.read(path)):
+                faults = [*self._linking(package, elf), *self._instructions(manifest, elf)]
+                if manifest.get("backend") == "cuda":
+                    faults += self._cuda_code(manifest, elf)
+                if path not in expected:
+                    faults.append("the manifest does not list it")
+                yield from (f"{path.name}: {fault}" for fault in faults)
+
+    def faults(self, packages: Sequence[str] = ()) -> list[str]:
+        """In these packages, or else in every package that has a manifest."""
+        if not self._manifests:
+            return [f"{self._prefix} holds no package of ours"]
+        return [fault for name in packages or self._manifests for fault in self._package(name)]
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(Audit(Path(sys.argv[1]).absolute()).faults(sys.argv[2:])) or None)

@@ -1,0 +1,32 @@
+"""Which x86 extensions a file's machine code really uses."""
+
+import re
+import subprocess
+from pathlib import Path
+
+# By the compiler's name for each, with instructions that belong to no lesser extension.
+_SIGNS = {
+    "sse4.2": r"^(pshufb|pmaddubsw|palignr|pmov[sz]x|pmulld|p?blendv|ptest|round[ps][sd]|pinsr[bdq]"
+    r"|pextr[bdq]|pm(in|ax)(s[bd]|u[wd])|pcmp(gt|eq)q|insertps|popcnt|crc32)",
+    "avx": r"^v(?!err|erw)\w+ .*%[xyz]mm",
+    "f16c": r"^vcvt(ph2ps|ps2ph)",
+    "fma": r"^vfn?m(add|sub)",
+    "bmi2": r"^(pdep|pext|bzhi|mulx|rorx|s[ah][lr]x) ",
+    "avx2": r"^(vp(add|madd|shufb|mov[sz]x)\w* .*%ymm|vpbroadcast|v(insert|extract)i128)",
+    "avxvnni": r"^\{vex\} vpdp",
+    "avx512f": r"%zmm|%k[0-7]|%[xy]mm(1[6-9]|[23]\d)",
+    "avx512vnni": r"^vpdp(bus|wss)d",
+    "avx512bf16": r"^(vdpbf16ps|vcvtne2?ps2bf16)",
+    "amx-int8": r"^tdpb",
+}
+
+EXTENSIONS = frozenset(_SIGNS)
+
+
+def extensions_in(file: Path) -> set[str]:
+    options = ["--disassemble", "--no-show-raw-insn", "--no-addresses"]
+    listing = subprocess.run(["objdump", *options, file], check=True, capture_output=True).stdout
+    # Jumps and calls are left out: they end in a symbol's name, and make up most distinct lines.
+    lines = {line[1:] for line in listing.splitlines() if line[:1] == b"\t" and line[-1:] != b">"}
+    code = b"\n".join(lines).decode()
+    return {name for name, sign in _SIGNS.items() if re.search(sign, code, re.M)}

@@ -1,0 +1,13 @@
+#!/bin/sh
+# ruff on all Python, mypy on the source, and shellcheck on the scripts and the rendered hooks.
+set -eu
+
+ruff check .
+ruff format --check .
+mypy
+
+hooks=$(mktemp -d)
+trap 'rm -r "$hooks"' EXIT
+python -m selector.hooks "$hooks"
+find pixiw .ci/run recipes tasks "$hooks" -type f \( -name '*.sh' -o -name pixiw -o -name run \) \
+  -exec shellcheck --external-sources --source-path=SCRIPTDIR {} +

@@ -1,0 +1,98 @@
+import fcntl
+import os
+
+import pytest
+from hypothesis import settings
+
+from selector.seeded_model import write_model
+from tasks.workspace import remove
+from tests import stand_in
+from tests.installs import Env, create
+from tests.places import place
+from tests.rendered import render
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """shared(name, make) is a folder that make(folder) fills once, for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def get(name, make):
+        folder, done = base / name, base / f"{name}.done"
+        with (base / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                remove(folder)
+                folder.mkdir()
+                make(folder)
+                done.touch()
+        return folder
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def installed(shared):
+    """installed(name, *specs) is an environment that tests share, and so must not change."""
+
+    def get(name, *specs, manager="micromamba", **options):
+        folder = shared(f"{name}-{manager}", lambda f: create(manager, f, *specs, **options))
+        return Env(folder / (".pixi/envs/default" if manager == "pixi" else "env"), manager)
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def made_by(installed):
+    """The plain install, with the binding, as each package manager makes it."""
+    return lambda manager: installed("plain", "llama-core-python", manager=manager)
+
+
+@pytest.fixture(scope="session")
+def env(made_by):
+    return made_by("micromamba")
+
+
+@pytest.fixture
+def damaged(env, tmp_path):
+    """A copy of the plain install, for the test to damage."""
+    return env.copy(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def at_level(installed):
+    names = {1: "x86_64", 2: "x86_64_v2", 3: "x86_64_v3", 4: "x86_64_v4"}
+
+    def get(level):
+        return installed(f"v{level}", "llama-core", env={"CONDA_OVERRIDE_ARCHSPEC": names[level]})
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def cuda12(installed):
+    return installed("cuda12", "llama-core-cuda12", "llama-core-python")
+
+
+@pytest.fixture(scope="session")
+def model(shared):
+    return shared("model", lambda folder: write_model(folder / "seeded.gguf")) / "seeded.gguf"
+
+
+@pytest.fixture(scope="session")
+def driver(shared):
+    return stand_in.Driver(shared("driver", stand_in.build))
+
+
+@pytest.fixture
+def on_host(tmp_path):
+    return lambda files=None, hidden=(): place(tmp_path, files, hidden)
+
+
+@pytest.fixture(scope="session")
+def rendered_channel(shared):
+    return shared("rendered", render) / "channel"

@@ -1,0 +1,203 @@
+"""Real environments, made by the real package managers."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+
+from tasks.environments import CERTIFICATES
+from tasks.workspace import CACHE, OUTPUT, ROOT
+
+MANAGERS = ("conda", "micromamba", "pixi")
+REPORT_SCHEMA = json.loads((ROOT / "selector/data/report.schema.json").read_bytes())
+
+# A user's shell with nothing activated. The rest stays, for the sake of proxies and certificates.
+_OURS = re.compile(
+    r"_?(CONDA|PIXI|MAMBA|LLAMA|GGML|CUDA|LD|PKG_CONFIG|PYTHON|SLURM|OMP|VK|CMAKE).*"
+)
+BARE = {name: value for name, value in os.environ.items() if not _OURS.fullmatch(name)} | {
+    **CERTIFICATES,
+    "PATH": "/usr/bin:/bin",
+    "CONDA_PKGS_DIRS": str(CACHE / "conda-packages"),
+    "CONDA_REGISTER_ENVS": "false",
+    "CONDA_NOTIFY_OUTDATED_CONDA": "false",
+    "CONDA_ALWAYS_YES": "true",
+    "MAMBA_ALWAYS_YES": "true",
+    "MAMBA_REGISTER_ENVS": "false",
+}
+# The same shell, with the development tools within reach.
+TOOLS = {"PATH": os.environ["PATH"]}
+
+GENERATE = ("-p", "a", "-n", "8", "--temp", "0", "-no-cnv", "--no-display-prompt")
+BINDING = (
+    "import sys, llama_cpp; model = llama_cpp.Llama(sys.argv[1], verbose=False);"
+    "print(model('a', max_tokens=8, temperature=0)['choices'][0]['text'])"
+)
+
+
+def tool(name):
+    path = shutil.which(name)
+    assert path, f"the tests need {name}"
+    return path
+
+
+def run(*command, env=None, status=0, cwd="/", text=True):
+    """Run a command in the bare shell, and assert its exit status unless that is None."""
+    variables = {
+        name: str(value) for name, value in (BARE | (env or {})).items() if value is not None
+    }
+    result = subprocess.run(
+        list(map(str, command)),
+        env=variables,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=text,
+        errors="replace" if text else None,
+        timeout=900,
+    )
+    assert status in (None, result.returncode), (
+        f"{shlex.join(result.args)[-600:]} exited {result.returncode}\n"
+        f"{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+    )
+    return result
+
+
+def our_lines(stderr):
+    return [line for line in stderr.splitlines() if "llama-core: " in line]
+
+
+def is_text(output):
+    """Whether this is eight tokens of the seeded model."""
+    return re.fullmatch(r"[a-z]{8,}", output.strip()) is not None
+
+
+def only_fault(report):
+    """The one finding that is more than a note."""
+    (finding,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
+    return finding
+
+
+def codes(report):
+    return [finding["code"] for finding in report["findings"]]
+
+
+def mapped(report):
+    return {library["name"]: Path(library["path"]) for library in report["libraries"]}
+
+
+@dataclass(frozen=True)
+class Env:
+    prefix: Path
+    manager: str = "micromamba"
+
+    @property
+    def lib(self):
+        return self.prefix / "lib/llama-core"
+
+    @property
+    def python(self):
+        return self.prefix / "bin/python"
+
+    @property
+    def site_packages(self):
+        return next(self.prefix.glob("lib/python*/site-packages/selector")).parent.resolve()
+
+    def activated(self):
+        """What to put before a command, to run it with the environment active."""
+        if self.manager == "pixi":
+            return (tool("pixi"), "run", "--manifest-path", self.prefix.parents[2], "--executable")
+        return (tool(self.manager), "run", "--prefix", self.prefix)
+
+    def selector(self, *arguments, via=(), **options):
+        return run(*via, self.python, "-m", "selector", *arguments, **options)
+
+    def verify(self, *arguments, **options):
+        report = json.loads(self.selector("verify", "--json", *arguments, **options).stdout)
+        jsonschema.validate(report, REPORT_SCHEMA)
+        return report
+
+    def generate(self, model, *arguments, via=(), **options):
+        program = self.prefix / "bin/llama-completion"
+        return run(*via, program, "-m", model, *GENERATE, *arguments, **options)
+
+    def generate_in_python(self, model, via=(), before="", **options):
+        return run(*via, self.python, "-c", before + BINDING, model, **options)
+
+    def build_of(self, package):
+        (record,) = self.prefix.glob(f"conda-meta/{package}-[0-9]*.json")
+        return json.loads(record.read_bytes())["build"]
+
+    def copy(self, folder):
+        """A copy to damage. Its files are hard links: remove or replace them, never write to them."""
+        if self.manager == "pixi":
+            shutil.copy(self.prefix.parents[2] / "pixi.toml", folder)
+            shutil.copy(self.prefix.parents[2] / "pixi.lock", folder)
+            run(tool("pixi"), "install", cwd=folder)
+            return Env(folder / ".pixi/envs/default", "pixi")
+        copy = folder / "copy"
+        run("cp", "--archive", "--link", self.prefix, copy)
+        history = copy / "conda-meta/history"
+        replace_file(history, history.read_bytes())
+        return Env(copy, self.manager)
+
+    def apply(self, fix, env=None):
+        """Run a printed fix, as its user would."""
+        run("sh", "-c", fix, env=TOOLS | (env or {}))
+
+
+def replace_file(path, content):
+    path.unlink()
+    path.write_bytes(content)
+
+
+def create(manager, folder, *specs, channels=(OUTPUT, "conda-forge"), env=None, status=0):
+    """Make an empty environment in the folder, then install into it as the README says."""
+    folder.mkdir(parents=True, exist_ok=True)
+    options = [word for channel in channels for word in ("-c", channel)]
+    if manager == "pixi":
+        run(tool("pixi"), "init", *options, cwd=folder)
+        result = run(tool("pixi"), "add", *specs, cwd=folder, env=env, status=status)
+        prefix = folder / ".pixi/envs/default"
+    else:
+        prefix = folder / "env"
+        where = ("--prefix", prefix, "--override-channels", *options)
+        run(tool(manager), "create", *where, "--offline")
+        result = run(tool(manager), "install", *where, *specs, env=env, status=status)
+    return Env(prefix, manager) if status == 0 else result
+
+
+@contextmanager
+def serving(*command, port_option="--port", env=None):
+    """Run a server on a free loopback port, and yield the port once it listens."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    server = subprocess.Popen(
+        list(map(str, (*command, "--host", "127.0.0.1", port_option, port))),
+        env=BARE | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    )
+    try:
+        for _ in range(600):
+            assert server.poll() is None, f"the server exited {server.returncode}"
+            with socket.socket() as client:
+                if client.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        yield port
+    finally:
+        if server.poll() is None:
+            os.killpg(server.pid, 9)
+        server.wait()

@@ -1,0 +1,103 @@
+"""A channel index from the recipes' rendered metadata, to solve against with nothing compiled."""
+
+import hashlib
+import json
+
+import yaml
+
+from selector.variants import all_variants
+from tasks.channel import SUBDIRS
+from tasks.jobs import jobs_for
+from tasks.rattler_build import environment
+from tests.installs import run, tool
+
+
+def render(folder):
+    """The index entries of every package, as rattler-build renders the recipes."""
+    records = []
+    for job in jobs_for(list(all_variants().values())):
+        options = job.lay_out(folder / job.name)
+        source = {"LLAMA_CORE_SOURCE_URL": environment()["LLAMA_CORE_SOURCE_URL"]}
+        rendered = run(
+            tool("rattler-build"), "build", "--render-only", *options, env=source, cwd=folder
+        )
+        for output in json.loads(rendered.stdout):
+            recipe = output["recipe"]
+            name, build, needs = recipe["package"]["name"], recipe["build"], recipe["requirements"]
+            down = build.get("variant", {}).get("down_prioritize_variant") or 0
+            records.append(
+                {
+                    **recipe["package"],
+                    "build": build["string"],
+                    "build_number": build["number"],
+                    "subdir": "noarch" if build.get("noarch") else "linux-64",
+                    # A pin on a sibling is resolved only in a real build; there is one to take.
+                    "depends": [
+                        spec if isinstance(spec, str) else spec["pin_subpackage"]["name"]
+                        for spec in needs.get("run", ())
+                    ],
+                    "constrains": needs.get("run_constraints", []),
+                    "track_features": " ".join(f"{name}-p-{n}" for n in range(down)),
+                }
+            )
+    (folder / "records.json").write_text(json.dumps(records))
+    write_channel(folder / "channel", records)
+
+
+def write_channel(folder, records):
+    for subdir in SUBDIRS:
+        packages = {}
+        for record in records:
+            name = "{name}-{version}-{build}.conda".format(**record)
+            sums = {
+                kind: hashlib.new(kind, name.encode()).hexdigest() for kind in ("md5", "sha256")
+            }
+            if record["subdir"] == subdir:
+                packages[name] = record | sums | {"size": 1}
+        (folder / subdir).mkdir(parents=True)
+        index = {"info": {"subdir": subdir}, "packages": {}, "packages.conda": packages}
+        (folder / subdir / "repodata.json").write_text(json.dumps(index))
+    return folder
+
+
+def solve(manager, folder, channel, *specs, cuda="", archspec="x86_64"):
+    """Each package's version and build in the solution, or None if the solver refuses."""
+    variables = {"CONDA_OVERRIDE_CUDA": cuda, "CONDA_OVERRIDE_ARCHSPEC": archspec}
+    channels = ("-c", channel, "-c", "conda-forge")
+    if manager == "pixi":
+        run(tool("pixi"), "init", *channels, cwd=folder)
+        if cuda:  # a workspace learns of the driver only from its manifest
+            with (folder / "pixi.toml").open("a") as manifest:
+                manifest.write(f'\n[system-requirements]\ncuda = "{cuda}"\n')
+        result = run(
+            tool("pixi"), "add", "--no-install", *specs, cwd=folder, env=variables, status=None
+        )
+        if result.returncode:
+            assert "Cannot solve" in result.stderr, result.stderr
+            return None
+        locked = yaml.safe_load((folder / "pixi.lock").read_bytes())["packages"]
+        names = [package["conda"].rpartition("/")[2].removesuffix(".conda") for package in locked]
+        return {
+            name: (version, build) for name, version, build in (n.rsplit("-", 2) for n in names)
+        }
+    command = (
+        tool(manager),
+        "create",
+        "--prefix",
+        folder / "env",
+        "--override-channels",
+        *channels,
+    )
+    return dry_run(*command, *specs, env=variables)
+
+
+def dry_run(*command, env):
+    result = run(*command, "--dry-run", "--json", env=env, status=None)
+    if result.returncode:
+        assert (
+            "__cuda" in result.stdout + result.stderr
+            or "cuda-version" in result.stdout + result.stderr
+        )
+        return None
+    linked = json.loads(result.stdout)["actions"]["LINK"]
+    return {package["name"]: (package["version"], package["build_string"]) for package in linked}

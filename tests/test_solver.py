@@ -1,0 +1,135 @@
+"""The solver table, on real solvers."""
+
+import asyncio
+import json
+import re
+
+import pytest
+import rattler
+
+from selector.variants import all_variants
+from tasks.jobs import solver_rows
+from tests.installs import MANAGERS, tool
+from tests.rendered import dry_run, solve, write_channel
+
+LEVELS = {1: "x86_64", 2: "x86_64_v2", 3: "x86_64_v3", 4: "x86_64_v4"}
+
+# The driver's CUDA, what the user asks for, and the build of llama-core with its rank.
+TABLE = [
+    ("13.1", "llama-core", "cuda13", 4),
+    ("13.0", "llama-core", "cuda12", 3),
+    ("12.0", "llama-core", "cuda12", 3),
+    ("13.0", "llama-core=*=cuda13*", "cuda13", 2),
+    ("11.8", "llama-core", "cpu", 0),
+    ("", "llama-core", "cpu", 0),
+    ("", "llama-core=*=cuda12*", "cuda12_any", 3),
+    ("", "llama-core-cuda13", "cuda13_any", 2),
+    ("12.4", "llama-core-system-cuda12", "system_cuda12", 3),
+    ("", "llama-core-system-cuda13", "system_cuda13", 2),
+    ("13.1", "llama-core-vulkan", "vulkan", 0),
+]
+
+
+def pick(solution):
+    name, number = re.fullmatch(r"(\w+)_h[0-9a-f]{7}_(\d+)", solution["llama-core"][1]).groups()
+    return name, int(number) // 100
+
+
+def test_table_holds_every_build_that_the_variants_give():
+    variants = [variant for variant in all_variants().values() if not variant.add_on]
+    builds = {(r["row_build"], int(r["row_rank"])) for v in variants for r in solver_rows(v)}
+    assert builds == {(build, rank) for _, _, build, rank in TABLE}
+
+
+def test_each_pin_is_built_once(rendered_channel):
+    records = json.loads((rendered_channel.parent / "records.json").read_bytes())
+    pins = [r["name"] for r in records if len(r["depends"]) == 1 and "_*" in r["depends"][0]]
+    assert sorted(pins) == [
+        f"llama-core-{name}"
+        for name in ("cpu", "cuda12", "cuda13", "system-cuda12", "system-cuda13", "vulkan")
+    ]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(("cuda", "spec", "build", "rank"), TABLE)
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_solver_picks(rendered_channel, tmp_path, manager, cuda, spec, build, rank, level):
+    solution = solve(manager, tmp_path, rendered_channel, spec, cuda=cuda, archspec=LEVELS[level])
+    assert pick(solution) == (build, rank)
+    # A pixi workspace always solves for plain x86_64.
+    assert solution["llama-core-microarch"][1].startswith(f"v{1 if manager == 'pixi' else level}_")
+    assert ("libcublas" in solution) == build.startswith("cuda")
+    if "libcublas" in solution:
+        assert solution["libcublas"][0].startswith(build[4:6])
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+@pytest.mark.parametrize(
+    ("cuda", "specs", "build"),
+    [
+        ("13.0", ["llama-core", "cuda-version=13.0"], "cuda13"),
+        ("13.1", ["llama-core", "cuda-version=12.9"], "cuda12"),
+    ],
+)
+def test_s4_another_packages_cuda_version_gives_the_matching_build(
+    rendered_channel, tmp_path, manager, cuda, specs, build
+):
+    assert pick(solve(manager, tmp_path, rendered_channel, *specs, cuda=cuda))[0] == build
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+@pytest.mark.parametrize(
+    ("cuda", "specs"),
+    [
+        ("11.8", ["llama-core-cuda12"]),
+        ("12.9", ["llama-core-system-cuda13"]),
+        ("12.9", ["llama-core-cuda12", "cuda-version=12.6"]),
+    ],
+)
+def test_pin_is_refused_beside_too_old_a_driver_or_runtime(
+    rendered_channel, tmp_path, manager, cuda, specs
+):
+    assert solve(manager, tmp_path, rendered_channel, *specs, cuda=cuda) is None
+
+
+@pytest.mark.parametrize(
+    ("spec", "build"), [("llama-core", "cpu"), ("llama-core-cuda12", "cuda12_any")]
+)
+def test_cuda_version_0_counts_as_no_driver(rendered_channel, tmp_path, spec, build):
+    assert pick(solve("conda", tmp_path, rendered_channel, spec, cuda="0"))[0] == build
+
+
+def test_solver_that_knows_the_card_keeps_cuda13_from_a_volta(rendered_channel):
+    host = {
+        "__cuda": "13.1",
+        "__cuda_arch": "7.0",
+        "__glibc": "2.28",
+        "__unix": "0",
+        "__linux": "5",
+    }
+    virtual = [
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
+        for name, version in host.items()
+    ]
+    channels = [rendered_channel.as_uri(), "conda-forge"]
+    records = asyncio.run(rattler.solve(channels, ["llama-core"], virtual_packages=virtual))
+    (build,) = [record.build for record in records if record.name.normalized == "llama-core"]
+    assert build.startswith("cuda12_h")
+
+
+@pytest.mark.gpu
+def test_s3_update_on_a_login_node_keeps_the_pinned_cuda_build(
+    rendered_channel, installed, tmp_path
+):
+    on_gpu_node = installed(
+        "gpu-node", "llama-core-cuda12", manager="conda", env={"CONDA_OVERRIDE_CUDA": "12.4"}
+    )
+    assert on_gpu_node.build_of("llama-core").startswith("cuda12_h")
+    records = (rendered_channel.parent / "records.json").read_text()
+    version = json.loads(records)[0]["version"]
+    newer = write_channel(tmp_path / "newer", json.loads(records.replace(version, "99.0")))
+
+    update = (tool("conda"), "update", "--all", "--prefix", on_gpu_node.prefix)
+    channels = ("--override-channels", "-c", newer, "-c", "conda-forge")
+    solution = dry_run(*update, *channels, env={"CONDA_OVERRIDE_CUDA": ""})
+    assert (solution["llama-core"][0], pick(solution)[0]) == ("99.0", "cuda12_any")
