@@ -70,6 +70,7 @@ class Binding:
     version: str
     ours: bool
     own_core: bool
+    numpy: Version | None = None
     symbols: tuple[str, ...] = ()  # what it needs from libllama, read only if versions differ
 
 

@@ -27,6 +27,7 @@ CODES: dict[str, tuple[Severity, Status]] = {
     "stray-library": _FELL_BACK,
     "binding-mismatch": _BROKEN,
     "binding-foreign": _SLOWER,
+    "numpy-too-new": _FELL_BACK,
     "trial-failed": _BROKEN,
     "accelerator-failed": _BROKEN,
     "wrong-result": _BROKEN,

@@ -50,7 +50,10 @@ def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
         (aside / package).hardlink_to(channel / package)
     asyncio.run(index_fs(aside, write_zst=False, write_shards=False))
     for subdir in SUBDIRS:
-        (aside / subdir / "repodata.json").replace(channel / subdir / "repodata.json")
+        index = json.loads((aside / subdir / "repodata.json").read_bytes())
+        index["info"].pop("repodata_revisions", None)  # in a form that pixi 0.69 refuses
+        with appearing(channel / subdir / "repodata.json") as partial:
+            partial.write_text(json.dumps(index))
     remove(aside)
 
     for package in set(packages_in(channel)) - wanted:

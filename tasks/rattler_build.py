@@ -34,6 +34,7 @@ def ccache_environment() -> dict[str, str]:
         "CCACHE_DIR": str(CACHE / "ccache"),
         "CCACHE_BASEDIR": str(WORK),
         "CCACHE_NOHASHDIR": "1",
+        "CCACHE_DEPEND": "1",  # a miss then costs no extra pass of the preprocessor
         # Each build installs the compiler anew, so its file's date says nothing.
         "CCACHE_COMPILERCHECK": "%compiler% --version",
     }

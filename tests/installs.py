@@ -15,6 +15,7 @@ from pathlib import Path
 import jsonschema
 
 from tasks.environments import CERTIFICATES
+from tasks.source import Source
 from tasks.workspace import CACHE, OUTPUT, ROOT
 
 MANAGERS = ("conda", "micromamba", "pixi")
@@ -158,6 +159,21 @@ class Env:
 def replace_file(path, content):
     path.unlink()
     path.write_bytes(content)
+
+
+def edit_manifest(env, package, **fields):
+    path = env.prefix / f"share/llama-core/{package}.json"
+    replace_file(path, json.dumps(json.loads(path.read_bytes()) | fields).encode())
+
+
+def install_upstream_binding(site_packages, core=None):
+    """Lay out the unpatched binding as pip would, with a copy of this core inside."""
+    package = site_packages / "llama_cpp"
+    shutil.rmtree(package, ignore_errors=True)
+    shutil.copytree(Source.pinned().unpack() / "llama_cpp", package)
+    if core:
+        shutil.copytree(core, package / "lib", symlinks=True)
+    return package
 
 
 def create(manager, folder, *specs, channels=(OUTPUT, "conda-forge"), env=None, status=0):

@@ -6,7 +6,7 @@ import pytest
 
 from tasks.audit import Audit
 from tasks.instructions import extensions_in
-from tests.installs import replace_file, run, tool
+from tests.installs import edit_manifest, replace_file, run, tool
 
 
 def test_cpu_packages_pass(env):
@@ -80,9 +80,6 @@ def test_gpu_variant_passes(installed, variant, plugin):
 @pytest.mark.gpu
 def test_manifest_that_claims_more_than_the_cuda_plugin_holds_is_found(cuda12, tmp_path):
     env = cuda12.copy(tmp_path)
-    path = env.prefix / "share/llama-core/libllama-core-cuda.json"
-    manifest = json.loads(path.read_bytes())
-    assert (manifest["machine_code"], manifest["ptx"]) == (["90"], [])
-    replace_file(path, json.dumps(manifest | {"machine_code": ["86", "90"]}).encode())
+    edit_manifest(env, "libllama-core-cuda", machine_code=["86", "90"])
     (fault,) = Audit(env.prefix).faults(["libllama-core-cuda"])
-    assert "the manifest says ['86', '90']" in fault
+    assert "is ['90'], and the manifest says ['86', '90']" in fault

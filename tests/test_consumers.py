@@ -14,7 +14,7 @@ EXAMPLE = ROOT / "recipes/core/example"
 
 @pytest.fixture(scope="module")
 def with_whisper(installed):
-    return installed("whisper", "llama-core", "whisper.cpp=*=*cpu*")
+    return installed("whisper", "llama-core", "whisper.cpp")
 
 
 @pytest.fixture(params=["alone", "with whisper.cpp"])

@@ -51,7 +51,13 @@ def test_c1_c2_tools_generate_on_the_best_kernel_that_fits(at_level, model, name
 
 
 @pytest.mark.parametrize(("name", "kernel"), OLD_CPUS.items())
-def test_c1_c2_binding_generates_on_the_best_kernel_that_fits(env, model, name, kernel):
+def test_c1_c2_binding_generates_on_the_best_kernel_that_fits(env, model, tmp_path, name, kernel):
+    if name == "qemu64":  # numpy itself has left such CPUs behind
+        env = env.copy(tmp_path)
+        finding = only_fault(env.verify(via=cpu(name), status=3))
+        assert finding["code"] == "numpy-too-new"
+        env.apply(finding["fix"])
+        assert env.verify(via=cpu(name))["status"] == "ok"
     result = env.generate_in_python(model, via=cpu(name), env=INFO)
     assert is_text(result.stdout)
     assert kernel_taken(result.stderr) == kernel

@@ -13,11 +13,11 @@ from tests.installs import (
     Env,
     codes,
     create,
+    edit_manifest,
     is_text,
     mapped,
     only_fault,
     our_lines,
-    replace_file,
     run,
     tool,
 )
@@ -44,12 +44,6 @@ def cause(model):
         return only_fault(report)
 
     return check
-
-
-def claim_architectures(env, **code):
-    """Stand in for a build with other architectures, which would take half an hour."""
-    path = env.prefix / "share/llama-core/libllama-core-cuda.json"
-    replace_file(path, json.dumps(json.loads(path.read_bytes()) | code).encode())
 
 
 @pytest.mark.parametrize(
@@ -121,7 +115,7 @@ def test_g1_driver_older_than_the_build_is_named_with_both_versions(cuda12, caus
 
 def test_g1_driver_that_cannot_compile_the_ptx_is_named(cuda12, cause, driver, tmp_path):
     env = cuda12.copy(tmp_path)
-    claim_architectures(env, ptx=["90"])
+    edit_manifest(env, "libllama-core-cuda", ptx=["90"])
     finding = cause(env, "cuda-driver-too-old", driver("12.4", [B200]))
     assert "PTX, which takes a driver for CUDA 12.9; the driver offers 12.4" in finding["message"]
     assert devices(env, driver("12.9", [B200], cudart=True)) == ["CUDA0: NVIDIA B200"]
@@ -143,7 +137,7 @@ def test_g2_machine_code_serves_later_cards_of_its_generation_unless_specific(
     cuda12, driver, tmp_path, machine_code, capability, usable
 ):
     env = cuda12.copy(tmp_path)
-    claim_architectures(env, machine_code=[machine_code])
+    edit_manifest(env, "libllama-core-cuda", machine_code=[machine_code])
     assert bool(devices(env, driver(cards=[f"card:{capability}"], cudart=True))) == usable
 
 

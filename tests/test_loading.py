@@ -7,7 +7,17 @@ import sys
 import pytest
 
 from tasks.source import Source
-from tests.installs import TOOLS, is_text, mapped, only_fault, our_lines, replace_file, run, tool
+from tests.installs import (
+    TOOLS,
+    install_upstream_binding,
+    is_text,
+    mapped,
+    only_fault,
+    our_lines,
+    replace_file,
+    run,
+    tool,
+)
 
 MAPS = "; print(*{line.split()[-1] for line in open('/proc/self/maps') if '.so' in line})"
 
@@ -28,16 +38,6 @@ def mapped_by_binding(python, model, before="", **options):
 def stray(env, tmp_path):
     """A folder with another copy of the core."""
     return shutil.copytree(env.lib, tmp_path / "stray core", symlinks=True)
-
-
-def install_upstream_binding(site_packages, core=None):
-    """Lay out the unpatched binding as pip would, with a copy of this core inside."""
-    package = site_packages / "llama_cpp"
-    shutil.rmtree(package, ignore_errors=True)
-    shutil.copytree(Source.pinned().unpack() / "llama_cpp", package)
-    if core:
-        shutil.copytree(core, package / "lib", symlinks=True)
-    return package
 
 
 @pytest.mark.parametrize(

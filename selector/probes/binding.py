@@ -24,10 +24,13 @@ def probe_binding(prefix: Path, core_version: str) -> Binding | None:
     stated = re.search(r'__version__ = "(.+)"', (package / "__init__.py").read_text("utf-8"))
     version = stated[1] if stated else "unknown"
     source = (package / "llama_cpp.py").read_text("utf-8") if version != core_version else ""
+    releases = (path.name.split("-")[1] for path in package.parent.glob("numpy-*.dist-info"))
+    numpy = re.match(r"(\d+)\.(\d+)", next(releases, ""))
     return Binding(
         path=package,
         version=version,
         ours=(package / "_llama_core.py").exists(),
         own_core=(package / "lib/libllama.so").exists(),
+        numpy=(int(numpy[1]), int(numpy[2])) if numpy else None,
         symbols=tuple(re.findall(r'^@ctypes_function\(\s*"(\w+)"', source, re.M)),
     )

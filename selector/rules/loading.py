@@ -9,9 +9,12 @@ from pathlib import Path
 from selector import fixes
 from selector.facts import Facts, Trial
 from selector.findings import Finding
+from selector.variants import format_version
 
 # Backends round differently, by about 1e-4 on the trial's model. A fault gives about 1.
 TOLERANCE = 1e-2
+
+_NUMPY_FOR_V2 = (2, 4)
 
 
 def without(facts: Facts, path: str) -> tuple[str, str] | None:
@@ -64,6 +67,14 @@ def _binding(facts: Facts, trial: Trial) -> Iterator[Finding]:
             message = f"{name} makes the binding load {folder / library}, not ours."
             yield Finding.of("stray-library", message, f"unset {name}")
             return
+
+    if trial.loader.cpu_level == 1 and binding.numpy and binding.numpy >= _NUMPY_FOR_V2:
+        limit = format_version(_NUMPY_FOR_V2)
+        yield Finding.of(
+            "numpy-too-new",
+            f"the binding cannot start: from {limit} on, numpy needs SSE4.2, which this CPU lacks.",
+            fixes.add(install.manager, f"numpy<{limit}"),
+        )
 
     restore = fixes.reinstall(install.manager, "llama-core-python")
     if not binding.ours:

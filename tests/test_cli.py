@@ -1,0 +1,171 @@
+"""The commands' text, their JSON, and what they say to bad input."""
+
+import gzip
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+
+from tasks.workspace import ROOT
+from tests import seeded_vision
+from tests.installs import BARE, REPORT_SCHEMA, TOOLS, only_fault, run, tool
+from tests.places import cpu
+
+HOST_SCHEMA = json.loads((ROOT / "selector/data/host.schema.json").read_bytes())
+
+
+def test_summary_names_variant_level_kernel_device_and_folder(env, on_host):
+    lines = run(*on_host(), env.prefix / "bin/llama-core", "verify").stdout.splitlines()
+    assert re.fullmatch(r"llama-core [\d.]+: ok", lines[0])
+    rows = dict(line.split(maxsplit=1) for line in lines[1:])
+    assert list(rows) == ["variant", "level", "kernel", "device", "libraries"]
+    assert (rows["variant"], rows["libraries"]) == ("cpu", str(env.lib))
+
+
+@pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
+def test_terminal_gets_colour_unless_no_color_is_set(env, variables, coloured):
+    screen, terminal = pty.openpty()
+    variables = BARE | {"TERM": "xterm", "NO_COLOR": ""} | variables
+    subprocess.run(
+        [env.prefix / "bin/llama-core", "verify"], stdout=terminal, env=variables, check=True
+    )
+    assert (b"\x1b[1;32mok" in os.read(screen, 4096)) == coloured
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_model_gets_its_layers_and_its_speed(env, model):
+    output = env.selector("verify", "--model", model).stdout
+    assert re.search(
+        r"layers +3 on CPU\n +speed +[\d.]+ tokens/s on the prompt, [\d.]+ gen", output
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"", "it is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"\n<!DOCTYPE html><html>", "a web page"),
+        (b'\x10\x01\0\0\0\0\0\0{"__metadata__"', "safetensors"),
+        (b"PK\x03\x04", "PyTorch checkpoint"),
+        (b"tjgg\x03\0\0\0", "came before GGUF"),
+        (gzip.compress(b"GGUF"), "gzip"),
+        (b'{"model_type": "llama"}', "JSON"),
+        (b"\x7fELF", "unknown format"),
+        ("absent", "does not exist"),
+        ("folder", "is a folder"),
+        ("pipe", "not a regular file"),
+        ("cut short", "corrupted or incomplete"),
+        ("encoder", "--mmproj"),
+    ],
+)
+def test_file_that_is_no_model_is_told_for_what_it_is(env, model, tmp_path, content, kind):
+    path = tmp_path / "model.gguf"
+    makers = {
+        "absent": lambda: None,
+        "folder": path.mkdir,
+        "pipe": lambda: os.mkfifo(path),
+        "cut short": lambda: path.write_bytes(model.read_bytes()[:-9999]),
+        "encoder": lambda: seeded_vision.write_encoder(path),
+    }
+    makers.get(content, lambda: path.write_bytes(content))()
+    result = env.selector("verify", "--json", "--model", path, status=2)
+    (line,) = result.stderr.splitlines()
+    assert (str(path) in line, kind in line, result.stdout) == (True, True, ""), line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["verify", "--prefix", "/no/such"], "/no/such is not a folder"),
+        (["verify", "--require", "tpu"], "invalid choice"),
+        (["verify", "--install-only", "--require", "gpu"], "runs nothing"),
+        (["verify", "--timeout", "nan"], "must be above 0"),
+        (["verify", "--library", "/etc"], "is not libllama.so"),
+        (["path", "bin"], "invalid choice"),
+        ([], "required"),
+    ],
+)
+def test_wrong_usage_exits_2_with_its_cause(env, arguments, cause):
+    assert cause in env.selector(*arguments, status=2).stderr
+
+
+def test_prefix_checks_another_environment(env, at_level):
+    other = at_level(2)
+    report = env.verify("--prefix", other.prefix)
+    assert (report["library_dir"], report["selected"]["level"]) == (str(other.lib), 2)
+
+
+def test_log_variable_lists_each_attempt_on_standard_error(env):
+    result = env.selector("verify", "--json", env={"LLAMA_CORE_LOG": " Info"})
+    assert len(result.stderr.splitlines()) == len(json.loads(result.stdout)["attempts"]) == 18
+
+
+@pytest.mark.parametrize(
+    ("what", "file"), [("llama", ""), ("mtmd", ""), ("lib", "libggml.so"), ("include", "llama.h")]
+)
+def test_path_prints_what_exists(env, what, file):
+    path = env.selector("path", what).stdout.removesuffix("\n")
+    assert (env.prefix / path / file).is_file()
+    assert json.loads(env.selector("path", what, "--json").stdout)["path"] == path
+
+
+def test_path_that_is_gone_exits_1_with_the_finding(damaged):
+    (damaged.lib / "libmtmd.so").unlink()
+    result = damaged.selector("path", "mtmd", status=1)
+    assert ("error[library-missing]" in result.stderr, result.stdout) == (True, "")
+
+
+def test_inspect_gives_one_reason_for_each_kernel_and_backend(env):
+    output = env.selector(
+        "inspect", via=cpu("IvyBridge"), env={"LLAMA_CORE_CPU": "sandybridge"}
+    ).stdout
+    reasons = dict(re.findall(r"^  (\w+) +((?:left|taken): .*)", output, re.M))
+    assert len(reasons) == 14 + 4
+    assert reasons["haswell"] == "left: this CPU lacks fma, bmi2, avx2"
+    assert reasons["ivybridge"] == "left: above LLAMA_CORE_CPU=sandybridge"
+    assert reasons["sse42"] == "left: sandybridge is better"
+    assert reasons["cuda"] == "left: not installed"
+
+
+def test_inspect_writes_a_host_file_without_the_home_folder(env, driver):
+    variables = driver() | {"HOME": env.prefix.parent}
+    output = env.selector("inspect", "--json", env=variables).stdout
+    data = json.loads(output)
+    jsonschema.validate(data, HOST_SCHEMA)
+    jsonschema.validate(data["report"], REPORT_SCHEMA)
+    assert data["host"]["nvidia"]["cards"][0]["capability"] == "9.0"
+    assert (data["install"]["prefix"], str(env.prefix.parent) in output) == ("~/env", False)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_pip_installed_selector_works_outside_the_checkout(env, tmp_path, source):
+    pip = (sys.executable, "-m", "pip")
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT)
+        (requirement,) = tmp_path.glob("*.whl")
+    else:
+        requirement = f"git+{ROOT.as_uri()}"
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    run(*pip, "--python", tmp_path / "venv/bin/python", "install", requirement, env=TOOLS)
+    selector = tmp_path / "venv/bin/llama-core"
+
+    assert "made by  pip" in run(selector, "inspect").stdout
+    assert "llama-core-cpu\n" in run(selector, "recommend").stdout
+    assert ": ok\n" in run(selector, "verify", "--prefix", env.prefix).stdout
+    finding = only_fault(json.loads(run(selector, "verify", "--json", status=1).stdout))
+    assert finding["code"] == "core-not-installed"
+    assert finding["fix"].endswith(" llama-core")
+
+    (tmp_path / "typed.py").write_text(
+        "import selector\nlevel: str = selector.load().report.selected.level\n"
+    )
+    python = f"--python-executable={tmp_path}/venv/bin/python"
+    typed = run(tool("mypy"), python, "typed.py", cwd=tmp_path, status=1).stdout
+    assert 'expression has type "int | None"' in typed

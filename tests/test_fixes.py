@@ -1,0 +1,144 @@
+"""Each fix that is a package command is run as printed, and its finding goes."""
+
+
+import pytest
+
+from tests.installs import (
+    MANAGERS,
+    codes,
+    create,
+    edit_manifest,
+    install_upstream_binding,
+    only_fault,
+    replace_file,
+    run,
+)
+from tests.places import CONTAINER, cpu, pci_card
+
+
+def cure(install, code, status, then="ok", **options):
+    """Find the code, run its fix, and return the report afterwards."""
+    findings = install.verify(status=status, **options)["findings"]
+    (finding,) = [finding for finding in findings if finding["code"] == code]
+    install.apply(finding["fix"])
+    report = install.verify(status=None, **options)
+    assert code not in codes(report)
+    assert report["status"] == then
+    return report
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_missing_library(made_by, manager, tmp_path):
+    env = made_by(manager).copy(tmp_path)
+    (env.lib / "libmtmd.so").unlink()
+    cure(env, "library-missing", 1)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "code", "status"),
+    [
+        ("lib/llama-core/libggml-cpu-haswell.so", None, "kernel-missing", 3),
+        ("lib/llama-core/libggml-cpu-zen4.so", None, "spare-file-missing", 0),
+        ("lib/llama-core/libggml-rpc.so", None, "plugin-missing", 3),
+        ("lib/llama-core/libggml-cpu-haswell.so", b"cut short", "library-unloadable", 3),
+        ("lib/llama-core/libllama.so", b"cut short", "library-unloadable", 1),
+        ("share/llama-core/llama-core-tools.json", b"{", "manifest-invalid", 1),
+        ("share/llama-core/llama-core-tools.json", None, "library-missing", 1),
+        ("share/llama-core/libllama-core.json", None, "core-not-installed", 1),
+    ],
+)
+def test_damaged_file(damaged, file, content, code, status):
+    (damaged.prefix / file).unlink()
+    if content:
+        (damaged.prefix / file).write_bytes(content)
+    cure(damaged, code, status, via=cpu("Haswell") if "-cpu-" in file else ())
+
+
+def test_core_that_crashes(damaged):
+    library = (damaged.lib / "libllama.so").resolve()
+    content = library.read_bytes()
+    replace_file(library, content[: len(content) // 2])
+    cure(damaged, "trial-failed", 1)
+
+
+def test_package_of_another_version(damaged):
+    edit_manifest(damaged, "llama-core-tools", version="0.3.16")
+    cure(damaged, "version-mismatch", 1)
+
+
+def test_binding_of_another_version(damaged):
+    replace_file(damaged.site_packages / "llama_cpp/__init__.py", b'__version__ = "0.3.16"')
+    cure(damaged, "binding-mismatch", 1)
+
+
+def test_pip_installed_binding(damaged):
+    package = install_upstream_binding(damaged.site_packages, core=damaged.lib)
+    (record,) = damaged.site_packages.glob("llama_cpp_python-*.dist-info/RECORD")
+    files = [*package.rglob("*"), *record.parent.rglob("*")]
+    replace_file(record, "".join(f"{file},,\n" for file in files if not file.is_dir()).encode())
+    cure(damaged, "binding-foreign", 3)
+    assert run(
+        damaged.python, "-c", "import llama_cpp; print(llama_cpp.llama_cpp._lib)"
+    ).stdout.count("llama-core")
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_selector_without_a_core(manager, tmp_path):
+    cure(create(manager, tmp_path, "llama-core-selector"), "core-not-installed", 1)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_unused_gpu_and_then_a_host_without_one(made_by, manager, driver, on_host, tmp_path):
+    env = made_by(manager).copy(tmp_path)
+    report = cure(env, "gpu-unused", 3, then="degraded", env=driver())
+    assert only_fault(report)["code"] == "cuda-runtime-failed"  # as far as a stand-in goes
+    assert cure(env, "cuda-no-driver", 3, via=on_host())["selected"]["variant"] == "cpu"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("scene", "code"),
+    [
+        ({"cuda": "11.4"}, "cuda-driver-too-old"),
+        ({"cards": ["Tesla K80:3.7"]}, "cuda-card-unsupported"),
+        ({"cards": []}, "cuda-no-device"),
+    ],
+)
+def test_cuda_build_that_this_host_cannot_use(cuda12, driver, on_host, tmp_path, scene, code):
+    then = "ok" if code == "cuda-no-device" else "degraded"  # the stand-in has no Vulkan
+    options = {"env": driver(**scene) | {"VK_DRIVER_FILES": "/none"}, "via": on_host()}
+    cure(cuda12.copy(tmp_path), code, 3, then, **options)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("file", "code"),
+    [("llama-core/libggml-cuda.so", "plugin-missing"), ("libcudart.so.12", "cuda-runtime-missing")],
+)
+def test_damaged_cuda_install(cuda12, on_host, tmp_path, file, code):
+    env = cuda12.copy(tmp_path)
+    (env.prefix / "lib" / file).unlink()
+    cure(env, code, 3, then="degraded", via=on_host(CONTAINER))
+
+
+@pytest.mark.gpu
+def test_unpinned_variant(on_host, tmp_path):
+    env = create("micromamba", tmp_path, "llama-core=*=system_cuda12*")
+    cure(env, "variant-not-pinned", 3, then="degraded", via=on_host(CONTAINER))
+
+
+@pytest.mark.gpu
+def test_vulkan_on_offer_and_then_no_device(damaged, on_host):
+    no_driver = {"VK_DRIVER_FILES": "/none"}
+    cure(damaged, "vulkan-available", 0, "degraded", via=on_host(pci_card("0x1002")), env=no_driver)
+    cure(damaged, "vulkan-no-device", 3, via=on_host(), env=no_driver)
+
+
+@pytest.mark.gpu
+def test_accelerator_that_is_not_installed_and_then_only_a_software_renderer(on_host, tmp_path):
+    env = create("micromamba", tmp_path, "llama-core", "mesa-lavapipe")
+    lavapipe = {"VK_DRIVER_FILES": next(env.prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))}
+    asked = lavapipe | {"LLAMA_CORE_ACCELERATOR": "vulkan"}
+    cure(env, "accelerator-not-installed", 3, then="degraded", env=asked)
+    cure(env, "vulkan-software-only", 3, via=on_host(), env=lavapipe)
