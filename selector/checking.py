@@ -2,11 +2,12 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from selector.errors import InputError
-from selector.facts import Facts, Host, Install
+from selector.facts import Attempt, Facts, Host, Install
 from selector.probes.host import probe_host
 from selector.probes.model import check_model_file, probe_model
 from selector.probes.nvidia import NvidiaProbe
@@ -28,6 +29,11 @@ def requirement(given: str | None = None) -> str:
     return value
 
 
+def log_attempts(attempts: Iterable[Attempt]) -> None:
+    for attempt in attempts:
+        log.info("%s %s: %s", "took" if attempt.taken else "left", attempt.path, attempt.reason)
+
+
 def gather(
     install: Install, require: str = "", model: Path | None = None, seconds: float = SECONDS
 ) -> Facts:
@@ -38,8 +44,7 @@ def gather(
     has_core = install.self_compiled or install.manifest("core")
     trial = probe_trial(install, require, seconds) if has_core else None
     facts = Facts(probe_host(nvidia.result()), install, trial, require)
-    for attempt in trial.loader.attempts if trial else ():
-        log.info("%s %s: %s", "took" if attempt.taken else "left", attempt.path, attempt.reason)
+    log_attempts(trial.loader.attempts if trial else ())
     if model and trial and trial.inference:
         return replace(facts, model=probe_model(install, model, require, seconds * _MODEL_PATIENCE))
     return facts

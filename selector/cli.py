@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from selector.commands import inspect, path, recommend, verify
+from selector.commands import Result, inspect, path, recommend, verify
 from selector.errors import InputError, LoadError
 from selector.probes.install import default_prefix
 
@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if os.environ.get("LLAMA_CORE_LOG", "").strip().lower() in ("info", "debug"):
         logging.basicConfig(level=logging.INFO, format="llama-core: info: %(message)s")
     try:
-        result = _COMMANDS[args.command].run(args)
+        result: Result = _COMMANDS[args.command].run(args)
     except (InputError, LoadError) as error:
         print(f"llama-core: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

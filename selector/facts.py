@@ -123,7 +123,7 @@ class Loader:
     accelerator: str = "cpu"
     cpu_level: int | None = None
     asked: str = "auto"
-    require: str = ""
+    cpu_cap: str = ""
     attempts: tuple[Attempt, ...] = ()
     problems: tuple[Problem, ...] = ()
     cards: tuple[Card, ...] = ()  # as the driver API shows them

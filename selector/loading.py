@@ -1,7 +1,6 @@
 """The Python interface: choose a core, prove it, and load it into this process."""
 
 import json
-import logging
 import os
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from selector.checking import REQUIREMENTS, log, log_attempts
 from selector.errors import InputError, LoadError
 from selector.facts import Facts, Install, Nvidia
 from selector.probes.host import probe_host
@@ -20,8 +20,6 @@ from selector.probes.trial import mapped_libraries, open_core
 from selector.report import Report
 from selector.rules import judge
 from selector.text import finding_lines
-
-log = logging.getLogger("selector")
 
 AnyPath = str | os.PathLike[str]
 Accelerator = Literal["auto", "cpu", "cuda", "vulkan"]
@@ -58,22 +56,24 @@ class Core:
     report: Report
 
 
+# Its first argument is the folder that holds this package, wherever the caller found it.
+_RUN_COMMAND = (
+    "import sys; sys.path.append(sys.argv.pop(1)); from selector.cli import main; sys.exit(main())"
+)
+
 _lock = threading.Lock()
-_loaded: tuple[Core, dict[str, str]] | None = None
+_loaded: tuple[Core, Config] | None = None
 
 
 def _verify(options: Mapping[str, AnyPath | None], variables: Mapping[str, str]) -> Report:
     # In a new interpreter: this one may have threads or a driver, and must not fork.
-    start = (
-        "import sys; sys.path.append(sys.argv.pop(1)); from selector.cli import main; exit(main())"
-    )
     arguments = [f"--{name}={os.fspath(value)}" for name, value in options.items() if value]
     child = subprocess.run(
         [
             sys.executable,
             "-P",
             "-c",
-            start,
+            _RUN_COMMAND,
             Path(__file__).parents[1],
             "verify",
             "--json",
@@ -152,25 +152,29 @@ def _is_refused(report: Report, config: Config) -> bool:
 
 def _try(install: Install, config: Config) -> Report:
     """Prove a core and, unless that refuses it, load it."""
-    require = (
-        config.accelerator
-        if not config.fallback and config.accelerator in ("cuda", "vulkan")
-        else ""
-    )
+    insist = not config.fallback and config.accelerator in REQUIREMENTS
+    require = config.accelerator if insist else ""
     variables = config._variables() | _binding_variables(install)
     proof = None
     if config.check:
-        where = (
-            {"library": install.library_dir}
-            if install.self_compiled
-            else {"prefix": install.prefix}
-        )
+        where = {"prefix": install.prefix}
+        if install.self_compiled:
+            where = {"library": install.library_dir}
         proof = _verify({**where, "require": require}, variables)
         if _is_refused(proof, config):
             return proof
+
+    was_mapped = _mapped_core()
     with _environment(variables):
         _, trial = open_core(install)
         here = judge(Facts(probe_host(Nvidia()), install, trial, "" if proof else require))
+    # The loader reads its variables once.
+    settings = {trial.loader.asked, trial.loader.cpu_cap}
+    if (
+        was_mapped
+        and not {value.strip().lower() for value in config._variables().values()} <= settings
+    ):
+        raise LoadError("the core is already loaded, with another accelerator or max_cpu.")
     # This process can fail where a new one did not: it may hold an older libstdc++.
     return here if proof is None or here.status == "broken" else proof
 
@@ -179,43 +183,37 @@ def _mapped_core() -> Path | None:
     return next((p for p in mapped_libraries() if p.name.startswith("libllama.so")), None)
 
 
+def _load_first(config: Config) -> Core:
+    report = None
+    for install in _candidates(config):
+        if (mapped := _mapped_core()) and mapped not in install.libraries:
+            raise LoadError(f"this process already holds {mapped}, and can hold only one.", report)
+        report = _try(install, config)
+        log_attempts(report.attempts)
+        faults = finding_lines(f for f in report.findings if f.severity != "note")
+        if _is_refused(report, config):
+            log.warning("left the core in %s: %s", install.library_dir, "\n".join(faults))
+            continue
+        log.info("took the core in %s", install.library_dir)
+        if faults:
+            log.warning("%s", "\n".join(faults))
+        os.environ.update(_binding_variables(install))
+        return Core(install.library_dir, report)
+
+    if report is None:
+        raise LoadError(f"no libllama.so in: {', '.join(map(str, config.search_dirs))}.")
+    raise LoadError("\n".join(finding_lines(report.findings)), report)
+
+
 def load(config: Config | None = None) -> Core:
     """Load the first core that works, so that `import llama_cpp` uses it.
 
-    Raises LoadError if none does, or if this process already holds another.
+    Without a configuration, a later call returns the core that is loaded. Raises LoadError if
+    no core works, or if this process already holds another.
     """
     global _loaded
-    config = config or Config()
     with _lock:
-        report = None
-        for install in _candidates(config):
-            if (mapped := _mapped_core()) and mapped not in install.libraries:
-                raise LoadError(
-                    f"this process already holds {mapped}, and can hold one core only.", report
-                )
-            if _loaded:
-                if config._variables() not in ({}, _loaded[1]):
-                    raise LoadError(
-                        "the core is already loaded, with another accelerator or max_cpu."
-                    )
-                return _loaded[0]
-
-            report = _try(install, config)
-            for attempt in report.attempts:
-                log.info(
-                    "%s %s: %s", "took" if attempt.taken else "left", attempt.path, attempt.reason
-                )
-            faults = [finding for finding in report.findings if finding.severity != "note"]
-            if _is_refused(report, config):
-                log.warning("left the core in %s: %s", install.library_dir, faults[0].message)
-                continue
-            log.info("took the core in %s", install.library_dir)
-            for finding in faults:
-                log.warning("%s", "\n".join(finding_lines([finding])))
-            os.environ.update(_binding_variables(install))
-            _loaded = Core(install.library_dir, report), config._variables()
-            return _loaded[0]
-
-    if report is None:
-        raise LoadError(f"no libllama.so in: {', '.join(map(os.fspath, config.search_dirs))}.")
-    raise LoadError("\n".join(finding_lines(report.findings)), report)
+        if _loaded is None or config not in (None, _loaded[1]):
+            config = config or Config()
+            _loaded = _load_first(config), config
+        return _loaded[0]

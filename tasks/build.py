@@ -1,7 +1,6 @@
 """Writes an indexed channel to output/. What is up to date comes from the cache."""
 
 import argparse
-import signal
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -59,7 +58,6 @@ def main() -> None:
     parser.add_argument("--cuda-archs", metavar="LIST", help="such as 86,90,90-virtual")
     args = parser.parse_intermixed_args()
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     architectures = () if args.cuda_archs is None else parse_architectures(args.cuda_archs)
     if args.variants:
         variants = named_variants(args.variants)

@@ -19,6 +19,10 @@ def packages_in(folder: Path) -> list[Path]:
     return sorted(path.relative_to(folder) for path in found)
 
 
+def _version(package: str) -> str:
+    return package.rsplit("-", 2)[1]
+
+
 def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
     """Put each job's folder of packages in the channel, in place of that job's earlier ones."""
     ledger = channel / "jobs.json"
@@ -29,6 +33,11 @@ def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
         name: {"build": folder.name, "packages": [str(path) for path in packages_in(folder)]}
         for name, folder in jobs.items()
     }
+    # A job that was not run again would be left without a core of its version.
+    versions = {_version(package) for name in jobs for package in after[name]["packages"]}
+    for name in [n for n, job in after.items() if _version(job["packages"][0]) not in versions]:
+        print(f"{name} is of another version, and leaves the channel until it is built again")
+        del after[name]
     wanted = {Path(package) for job in after.values() for package in job["packages"]}
     indexed = all((channel / subdir / "repodata.json").exists() for subdir in SUBDIRS)
     if after == before and indexed and wanted == set(packages_in(channel)):

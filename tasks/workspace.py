@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parents[1]
 OUTPUT = ROOT / "output"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "llama-core"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "llama-core").absolute()
 
 
 class TaskError(Exception):
@@ -55,6 +56,9 @@ def remove(folder: Path) -> None:
 
 
 def run_task(task: Callable[[], None]) -> NoReturn:
+    # As Ctrl-C does, so that what the task started is stopped too.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
     try:
         task()
     except TaskError as error:

@@ -139,7 +139,7 @@ class Env:
         return json.loads(record.read_bytes())["build"]
 
     def copy(self, folder):
-        """A copy to damage. Its files are hard links: remove or replace them, never write to them."""
+        """A copy to damage. Its files are hard links: replace them, never write to them."""
         if self.manager == "pixi":
             shutil.copy(self.prefix.parents[2] / "pixi.toml", folder)
             shutil.copy(self.prefix.parents[2] / "pixi.lock", folder)

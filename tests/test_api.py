@@ -13,7 +13,8 @@ import json, logging, os, sys, selector
 from selector import Config
 logging.basicConfig(level=logging.INFO, format="%(name)s %(levelname)s %(message)s")
 def cores():
-    return sorted({l.split(None, 5)[5].strip() for l in open("/proc/self/maps") if "/libllama.so" in l})
+    maps = open("/proc/self/maps")
+    return sorted({line.split(None, 5)[5].strip() for line in maps if "/libllama.so" in line})
 def generate():
     import llama_cpp, llama_cpp.mtmd_cpp
     return llama_cpp.Llama(sys.argv[1], verbose=False)("a", temperature=0)["choices"][0]["text"]
@@ -159,7 +160,8 @@ def test_preferred_accelerator_is_the_one_that_loads(installed, python):
     for accelerator in ("vulkan", "cpu"):
         script = f"""
             core = selector.load(Config({accelerator!r}, fallback=False))
-            show(core.report.selected.accelerator, "libggml-vulkan" in open("/proc/self/maps").read())
+            maps = open("/proc/self/maps").read()
+            show(core.report.selected.accelerator, "libggml-vulkan" in maps)
         """
         assert python(script, install=install, env=variables)[0] == [
             accelerator,

@@ -162,6 +162,10 @@ def test_g5_hidden_gpus_name_the_variable(cuda12, cause, driver, value):
     assert finding["fix"] == "unset CUDA_VISIBLE_DEVICES"
 
 
+def test_g5_list_that_names_the_first_gpu_is_not_blamed(cuda12, cause, driver):
+    cause(cuda12, "cuda-no-device", driver(cards=[]) | {"CUDA_VISIBLE_DEVICES": "0,1"})
+
+
 def test_g6_failure_after_suspend_is_named(cuda12, cause, driver):
     finding = cause(cuda12, "cuda-init-failed", driver(cu_init="CUDA_ERROR_UNKNOWN"))
     assert re.search(r"999 \(CUDA_ERROR_UNKNOWN\).*suspend", finding["message"])
@@ -242,6 +246,11 @@ def test_missing_plugin_is_named(cuda12, driver, model, tmp_path):
     assert only_fault(env.verify(env=driver(), status=3))["code"] == "plugin-missing"
     (line,) = our_lines(env.generate(model, env=driver()).stderr)
     assert "libggml-cuda.so is missing" in line
+
+    (env.prefix / "share/llama-core/libllama-core-cuda.json").unlink()
+    assert only_fault(env.verify(env=driver(), status=3))["code"] == "plugin-missing"
+    (line,) = our_lines(env.generate(model, env=driver()).stderr)
+    assert "warning[plugin-missing]" in line
 
 
 def runtime_started(env, model, variables):

@@ -1,6 +1,5 @@
 """Each fix that is a package command is run as printed, and its finding goes."""
 
-
 import pytest
 
 from tests.installs import (

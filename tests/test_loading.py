@@ -231,7 +231,24 @@ def test_log_level_error_silences_warnings(env, model):
 def test_damaged_manifest_is_named_and_stops_no_program(damaged, model, damage):
     replace_file(damaged.prefix / "share/llama-core/libllama-core.json", damage)
     assert only_fault(damaged.verify(status=1))["code"] == "manifest-invalid"
-    assert is_text(damaged.generate(model).stdout)
+    result = damaged.generate(model)
+    assert is_text(result.stdout)
+    (line,) = our_lines(result.stderr)
+    assert "warning[manifest-invalid]" in line
+
+
+def test_file_that_is_no_kernel_is_named(damaged, model):
+    best = damaged.lib / f"libggml-cpu-{damaged.verify()['selected']['kernel']}.so"
+    replace_file(best, (damaged.lib / "libggml-base.so").read_bytes())
+    assert best.name in only_fault(damaged.verify(status=3))["message"]
+    (line,) = our_lines(damaged.generate(model).stderr)
+    assert "warning[library-unloadable]" in line
+
+
+def test_rpc_server_honours_the_requirement(env):
+    server = (env.prefix / "bin/ggml-rpc-server", "--host", "127.0.0.1")
+    (line,) = our_lines(run(*server, env={"LLAMA_CORE_REQUIRE": "gpu"}, status=1).stderr)
+    assert "LLAMA_CORE_REQUIRE=gpu is not met" in line
 
 
 def test_environment_works_in_a_folder_of_any_name(env, model, tmp_path):

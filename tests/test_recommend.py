@@ -1,12 +1,30 @@
 """recommend, for this host and for clusters."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
 
 from selector import host_file
-from selector.facts import Card, Host, Nvidia
+from selector.facts import (
+    Card,
+    Facts,
+    Host,
+    Inference,
+    Install,
+    Loader,
+    Manager,
+    Manifest,
+    Nvidia,
+    Problem,
+    Trial,
+)
+from selector.rules import judge
+from selector.variants import all_variants, parse_version, pin_package
+from tasks.workspace import OUTPUT
+from tests.installs import tool
+from tests.rendered import dry_run
 
 
 def write_host(path, cuda=None, *capabilities, encoding="utf-8"):
@@ -74,3 +92,64 @@ def test_bad_host_file_is_refused_with_its_name_and_the_cause(env, tmp_path, con
         path.write_text(content)
     (line,) = env.selector("recommend", path, status=2).stderr.splitlines()
     assert (str(path) in line, cause in line) == (True, True), line
+
+
+CARDS = {"Kepler": "3.7", "Pascal": "6.0", "Turing": "7.5", "Hopper": "9.0", "Blackwell": "12.0"}
+# Each driver, with the cards that it runs.
+GRID = [
+    ("", [None]),
+    ("11.4", ["Kepler", "Pascal"]),
+    ("12.0", ["Pascal", "Hopper"]),
+    ("12.9", ["Turing", "Blackwell"]),
+    ("13.0", ["Pascal", "Hopper"]),
+    ("13.1", ["Turing", "Blackwell"]),
+]
+
+
+@pytest.mark.parametrize("archspec", ["x86_64", "haswell", "icelake"])
+@pytest.mark.parametrize(("cuda", "card"), [(cuda, card) for cuda, cards in GRID for card in cards])
+def test_recommended_command_solves_to_a_build_without_fault(
+    env, driver, on_host, rendered_channel, tmp_path, cuda, card, archspec
+):
+    variables = driver(cuda, [f"{card}:{CARDS[card]}"]) if card else {}
+    program, *words = shlex.split(recommend(env, env=variables, via=on_host())["command"])
+    # As printed, but for a new environment, and on the channel that has every variant.
+    swaps = {"install": "create", str(env.prefix): tmp_path / "new", str(OUTPUT): rendered_channel}
+    solution = dry_run(
+        *(tool(program), *(swaps.get(word, word) for word in words)),
+        env={"CONDA_OVERRIDE_CUDA": cuda, "CONDA_OVERRIDE_ARCHSPEC": archspec},
+    )
+    report = judge(facts_after(solution, cuda, card and Card(card, parse_version(CARDS[card]))))
+    assert (report.status, report.findings) == ("ok", ())
+    assert (report.selected.accelerator == "cpu") == (card is None)
+
+
+def facts_after(solution, cuda, card):
+    """What verify would find, on a host whose GPU works with every build that has code for it."""
+    variant = all_variants()[solution["llama-core"][1].split("_")[0]]
+    nvidia = Nvidia("1.0", parse_version(cuda), (card,)) if card else Nvidia()
+    accelerator, problems = variant.accelerator, ()
+    if accelerator == "cuda" and not variant.serves(nvidia.cuda, card.capability):
+        accelerator, problems = "cpu", (Problem("cuda", "cuda-card-unsupported", "skipped."),)
+    manifests = [
+        Manifest("core", "libllama-core", "1"),
+        Manifest("tools", "llama-core-tools", "1"),
+        Manifest(
+            "variant", "llama-core", "1", variant=variant.name, accelerator=variant.accelerator
+        ),
+        Manifest(
+            "level", "llama-core-microarch", "1", level=int(solution["llama-core-microarch"][1][1])
+        ),
+        *(
+            Manifest("plugin", name, "1", backend=name.rpartition("-")[2])
+            for name in solution
+            if name.startswith("libllama-core-")
+        ),
+        *[Manifest("pin", "a pin", "1")] * (pin_package(variant.name) in solution),
+    ]
+    loader = Loader("a kernel", accelerator, problems=problems)
+    return Facts(
+        Host(nvidia),
+        Install(Path("/env"), Path("/env/lib/llama-core"), Manager("conda"), tuple(manifests)),
+        Trial(loader=loader, inference=Inference(accelerator, "a device", {}, 0)),
+    )

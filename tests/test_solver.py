@@ -92,11 +92,8 @@ def test_pin_is_refused_beside_too_old_a_driver_or_runtime(
     assert solve(manager, tmp_path, rendered_channel, *specs, cuda=cuda) is None
 
 
-@pytest.mark.parametrize(
-    ("spec", "build"), [("llama-core", "cpu"), ("llama-core-cuda12", "cuda12_any")]
-)
-def test_cuda_version_0_counts_as_no_driver(rendered_channel, tmp_path, spec, build):
-    assert pick(solve("conda", tmp_path, rendered_channel, spec, cuda="0"))[0] == build
+def test_cuda_version_0_counts_as_no_driver(rendered_channel, tmp_path):
+    assert pick(solve("conda", tmp_path, rendered_channel, "llama-core", cuda="0"))[0] == "cpu"
 
 
 def test_solver_that_knows_the_card_keeps_cuda13_from_a_volta(rendered_channel):

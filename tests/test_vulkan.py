@@ -46,7 +46,9 @@ def test_g11_binding_keeps_its_default_and_warns_once_that_the_gpu_is_idle(vulka
     assert our_lines(run(vulkan.python, "-c", script, model, env=lavapipe).stderr) == []
 
 
-@pytest.mark.parametrize("options", [("-ngl", "0"), ("--device", "none")])
+@pytest.mark.parametrize(
+    "options", [("-ngl", "0"), ("--device", "none"), ("-sm", "none", "-mg", "-1")]
+)
 def test_requirement_is_not_met_by_a_gpu_that_gets_no_layer(vulkan, lavapipe, model, options):
     result = vulkan.generate(
         model, *options, env=lavapipe | {"LLAMA_CORE_REQUIRE": "gpu"}, status=1

@@ -37,7 +37,9 @@ def check_placement(core: ctypes.CDLL, params: Any) -> None:
         return
     unmet = core.llama_core_unmet_requirement
     unmet.argtypes, unmet.restype = [ctypes.c_void_p, ctypes.c_int32], ctypes.c_char_p
-    if cause := unmet(params.devices, params.n_gpu_layers):
+    # Without a split, a negative main GPU means none.
+    layers = 0 if params.split_mode == 0 and params.main_gpu < 0 else params.n_gpu_layers
+    if cause := unmet(params.devices, layers):
         raise RequirementError(cause.decode(errors="replace"))
 
     report = _report(core)

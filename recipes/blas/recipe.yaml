@@ -31,7 +31,8 @@ tests:
       run:
         - llama-core-selector
     script:
-      - llama-core verify --json | grep '"name":."libggml-blas"'
+      - llama-core verify --json > report.json
+      - grep '"BLAS":' report.json   # among the backends that computed the graph
 
 about:
   homepage: https://github.com/ggml-org/llama.cpp

@@ -2,15 +2,16 @@
 set -euo pipefail
 source "${RECIPE_DIR}/configure.sh"
 
-# The server's chat page. Upstream's CMake carries on without it, so build it first.
-pushd vendor/llama.cpp/ui/apps/chat
-npm ci --legacy-peer-deps   # plain "npm ci" refuses upstream's lock file
-npm run build
-test -f dist/index.html
-find node_modules -maxdepth 3 -type f -iname 'licen[cs]e*' -print0 | sort -z |
-  xargs -0 tail -v -n +1 > "${SRC_DIR}/LICENSES.chat-page"
-rm -rf node_modules
-popd
+# The server's chat page. Upstream's CMake would carry on without it.
+build_chat_page() (
+  cd vendor/llama.cpp/ui/apps/chat
+  npm ci --legacy-peer-deps   # plain "npm ci" refuses upstream's lock file
+  npm run build
+  test -f dist/index.html
+  find node_modules -maxdepth 3 -type f -iname 'licen[cs]e*' -print0 | sort -z |
+    xargs -0 tail -v -n +1 > "${SRC_DIR}/LICENSES.chat-page"
+  rm -rf node_modules
+)
 
 options=(
   -DGGML_CPU_ALL_VARIANTS=ON                       # every x86 kernel; the loader picks one
@@ -19,6 +20,9 @@ options=(
   -DLLAMA_CORE_LOADER_DIR="${RECIPE_DIR}/loader"   # see patch 0001
 )
 configure "${options[@]}"
+build_chat_page &
+cmake --build build --parallel "${CPU_COUNT}" --target llama-common mtmd
+wait $!
 cmake --build build --parallel "${CPU_COUNT}"
 cmake --install build
 

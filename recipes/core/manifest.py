@@ -23,7 +23,7 @@ def level_of(features: list[str]) -> int:
 def kernels(files: list[Path]) -> list[dict[str, Any]]:
     """The CPU kernels, best first, each with the features that the compiler could use."""
     commands = json.loads(Path("build/compile_commands.json").read_text())
-    found = []
+    found: list[dict[str, Any]] = []
     for entry in commands:
         target = re.search(r"/ggml-cpu-(\w+)\.dir/ggml-cpu/ggml-cpu\.c\.o", entry["command"])
         if target and any(file.name == f"libggml-cpu-{target[1]}.so" for file in files):

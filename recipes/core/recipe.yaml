@@ -57,6 +57,8 @@ outputs:
       ignore_run_exports:
         by_name:
           - openssl   # the tools' alone
+      run_constraints:
+        - llama.cpp <0a0   # it has a llama.pc and a llama-config.cmake too
       run_exports:
         # Upstream promises no ABI between versions.
         - libllama-core ==${{ source_version }}
@@ -102,6 +104,8 @@ outputs:
           - llama-completion -m tiny.gguf -p a -n 8 -no-cnv --no-display-prompt | grep '[a-z]'
     about:
       summary: llama.cpp's programs, and its server with the chat page
+      # All but the first two are those of the libraries in the chat page.
+      license: MIT AND BSD-2-Clause AND BSD-3-Clause AND Apache-2.0 AND ISC
       license_file:
         - LICENSES.chat-page
         - vendor/llama.cpp/LICENSE

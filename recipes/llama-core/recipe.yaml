@@ -41,8 +41,8 @@ outputs:
       run_constraints:
         - if: row_accelerator == "cuda"
           then:
-            # Too old a driver is refused. No driver is not, and conda can report that as 0.
-            - __cuda <1|>=${{ row_driver }}
+            # Too old a driver is refused; no driver is not.
+            - __cuda >=${{ row_driver }}
             - __cuda_arch >=${{ row_oldest_card }}
     tests:
       - script:
@@ -65,7 +65,8 @@ outputs:
         - llama-core ==${{ source_version }} ${{ row_variant }}_*
     tests:
       - script:
-          - llama-core verify --json | grep '"variant":."${{ row_variant }}"'
+          - llama-core verify --json > report.json || test $? -eq 3
+          - grep '"variant":."${{ row_variant }}"' report.json
     about:
       summary: Installs the ${{ row_variant }} build of llama-core on any machine, and keeps it through updates
 

@@ -19,7 +19,7 @@ NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18
 _REBOOT = "sudo reboot"
 
 # The rules of other modules report these, from better evidence.
-_ELSEWHERE = ("library-missing", "library-unloadable", "gpu-unused")
+_ELSEWHERE = ("library-missing", "library-unloadable", "manifest-invalid", "gpu-unused")
 
 
 def _accelerator(trial: Trial) -> str:
@@ -114,12 +114,7 @@ def _explain(facts: Facts, trial: Trial, problem: Problem) -> tuple[str, str]:
             )
         case "cuda-runtime-missing":
             return "", _runtime_fix(problem.subject)
-        case "vulkan-software-only":
-            return (
-                "It is slower than the CPU kernels; GGML_VK_VISIBLE_DEVICES=0 takes it anyway.",
-                _vulkan_fix(facts),
-            )
-        case "vulkan-no-device" | "vulkan-device-unsupported":
+        case "vulkan-software-only" | "vulkan-no-device" | "vulkan-device-unsupported":
             return "", _vulkan_fix(facts)
         case "accelerator-not-installed" if problem.backend == "vulkan":
             return "", fixes.switch(install, "vulkan")

@@ -73,7 +73,8 @@ static bool fail_on_status(void * driver, int status, record & found) {
     if (status == CUDA_ERROR_STUB_LIBRARY) {
         return fail_on_stub(driver, found);
     }
-    if (visible && (status == CUDA_ERROR_NO_DEVICE || status == CUDA_ERROR_INVALID_DEVICE)) {
+    // A list that starts with 0 hides no first GPU: there is none.
+    if (visible && (status == CUDA_ERROR_INVALID_DEVICE || (status == CUDA_ERROR_NO_DEVICE && *visible != '0'))) {
         return found.fail("cuda", "cuda-devices-hidden", "CUDA_VISIBLE_DEVICES=" + in_quotes(visible) + " hides every GPU.",
                           "CUDA_VISIBLE_DEVICES");
     }

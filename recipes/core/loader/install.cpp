@@ -5,6 +5,7 @@
 #include <glob.h>
 
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
 
 namespace llama_core {
@@ -39,21 +40,35 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
     return paths;
 }
 
-std::vector<json> manifests(const std::string & kind) {
-    static const std::vector<json> all = [] {
-        std::vector<json> parsed;
+static const std::map<fs::path, json> & all_manifests() {
+    static const auto all = [] {
+        std::map<fs::path, json> parsed;
         for (const auto & path : find(prefix(), "share/llama-core/*.json")) {
-            parsed.push_back(json::parse(std::ifstream(path), nullptr, /*allow_exceptions=*/false));
+            parsed[path] = json::parse(std::ifstream(path), nullptr, /*allow_exceptions=*/false);
         }
         return parsed;
     }();
+    return all;
+}
+
+std::vector<json> manifests(const std::string & kind) {
     std::vector<json> chosen;
-    for (const auto & manifest : all) {
+    for (const auto & [path, manifest] : all_manifests()) {
         if (manifest.contains("kind") && manifest["kind"] == kind) {
             chosen.push_back(manifest);
         }
     }
     return chosen;
+}
+
+std::vector<fs::path> damaged_manifests() {
+    std::vector<fs::path> damaged;
+    for (const auto & [path, manifest] : all_manifests()) {
+        if (!manifest.contains("kind")) {
+            damaged.push_back(path);
+        }
+    }
+    return damaged;
 }
 
 }  // namespace llama_core

@@ -18,7 +18,7 @@ static bool cpu_has(const std::string & feature) {
         FEATURE("avx512vnni"), FEATURE("avx512bf16"),
     };
 #undef FEATURE
-    // A feature from a newer upstream is left to the kernel's own check.
+    // A feature that is not listed is left to the kernel's own check.
     const auto known = features.find(feature);
     return known == features.end() || known->second;
 }
@@ -28,7 +28,7 @@ static int cpu_level() {
            !!__builtin_cpu_supports("x86-64-v4");
 }
 
-void load_kernel(const json & kernels, const std::string & cap, record & found) {
+bool load_kernel(const json & kernels, const std::string & cap, record & found) {
     found.cpu_level = cpu_level();
 
     const auto is_cap      = [&](const json & kernel) { return kernel.at("name") == cap; };
@@ -54,14 +54,15 @@ void load_kernel(const json & kernels, const std::string & cap, record & found) 
             reason = found.kernel + " is better";
         } else if (above_named || kernel.at("level") > top_level) {
             reason = "above LLAMA_CORE_CPU=" + cap;
-        } else if (const size_t known = found.problems.size(); found.load("cpu", path, reason)) {
+        } else if (found.must_load("cpu", path)) {
             found.kernel = name;
             reason       = "the best kernel that may run here";
         } else {
-            reason = found.problems.size() > known ? found.problems.back().message : "it declines this CPU";
+            reason = found.problems.back().message;
         }
         found.attempts.push_back({ name, path, found.kernel == name, reason });
     }
+    return !found.kernel.empty();
 }
 
 }  // namespace llama_core

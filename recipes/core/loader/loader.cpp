@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
@@ -18,7 +19,7 @@ static bool     has_manifest = false;
 
 static json plugin_manifest(const std::string & backend) {
     for (const auto & plugin : manifests("plugin")) {
-        if (plugin.at("backend") == backend) {
+        if (plugin.contains("backend") && plugin["backend"] == backend) {
             return plugin;
         }
     }
@@ -29,22 +30,41 @@ static fs::path plugin_path(const std::string & backend) {
     return library_dir() / ("libggml-" + backend + ".so");
 }
 
+static bool variant_has(const char * field, const std::string & value) {
+    const auto variants = manifests("variant");
+    return !variants.empty() && variants[0].contains(field) && variants[0][field] == value;
+}
+
+// Whether the step succeeded. A manifest that lacks a field costs only the step that reads it.
+template <typename Step> static bool guarded(const std::string & backend, Step step) {
+    try {
+        return step();
+    } catch (const json::exception & error) {
+        return found.fail(backend, "manifest-invalid", std::string("a manifest in share/llama-core is damaged: ") + error.what() + ".");
+    } catch (const std::exception & error) {
+        return found.fail(backend, "library-unloadable", "the " + backend + " backend does not start: " + error.what() + ".");
+    }
+}
+
 static void load_gpu_plugin(const std::string & backend, bool (*load)(const json &, record &)) {
     const json plugin = plugin_manifest(backend);
     // A requirement narrows "auto": CUDA that works must not stand in the way of a required Vulkan.
-    const std::string asked = wanted.accelerator == "auto" && wanted.require != "gpu" ? wanted.require : wanted.accelerator;
+    const bool        narrowed = wanted.accelerator == "auto" && (wanted.require == "cuda" || wanted.require == "vulkan");
+    const std::string asked    = narrowed ? wanted.require : wanted.accelerator;
 
     std::string reason;
     if (plugin.is_null()) {
         reason = "not installed";
         if (asked == backend) {
             found.fail(backend, "accelerator-not-installed", backend + " is asked for, and this install has no such plugin.");
+        } else if (asked == "auto" && variant_has("accelerator", backend) && damaged_manifests().empty()) {
+            found.fail(backend, "plugin-missing", "this build needs libllama-core-" + backend + ", which is not installed.");
         }
-    } else if (!asked.empty() && asked != "auto" && asked != backend) {
+    } else if (asked != "auto" && asked != backend) {
         reason = asked + " is asked for";
     } else if (found.accelerator != "cpu") {
         reason = found.accelerator + " is in use";
-    } else if (load(plugin, found)) {
+    } else if (guarded(backend, [&] { return load(plugin, found); })) {
         found.accelerator = backend;
         reason            = "it has a device";
     } else {
@@ -55,7 +75,7 @@ static void load_gpu_plugin(const std::string & backend, bool (*load)(const json
 
 // BLAS and RPC need no device of their own.
 static void load_plain_plugin(const std::string & backend, std::string reason_against) {
-    const bool taken = reason_against.empty() && found.load(backend, plugin_path(backend), reason_against);
+    const bool taken = reason_against.empty() && found.must_load(backend, plugin_path(backend));
     if (!taken && reason_against.empty()) {
         reason_against = found.problems.back().message;
     }
@@ -63,9 +83,8 @@ static void load_plain_plugin(const std::string & backend, std::string reason_ag
 }
 
 static void note_unused_gpu() {
-    const auto variants = manifests("variant");
-    if (variants.empty() || variants[0].at("variant") != "cpu" || !manifests("pin").empty() ||
-        !plugin_manifest("cuda").is_null() || found.accelerator != "cpu" || wanted.accelerator != "auto") {
+    if (!variant_has("variant", "cpu") || !manifests("pin").empty() || !plugin_manifest("cuda").is_null() ||
+        found.accelerator != "cpu" || wanted.accelerator != "auto") {
         return;
     }
     if (const fs::path device = nvidia_device_file(); !device.empty()) {
@@ -74,11 +93,17 @@ static void note_unused_gpu() {
 }
 
 static void decide() {
+    for (const auto & path : damaged_manifests()) {
+        found.fail("", "manifest-invalid", path.string() + " is damaged.", path);
+    }
     const auto cores   = manifests("core");
-    has_manifest       = !cores.empty();
-    const json kernels = has_manifest ? cores[0].at("kernels") : json::array();
-    wanted             = read_settings(kernels, found);
+    json       kernels = json::array();
+    has_manifest       = !cores.empty() && guarded("cpu", [&] {
+        wanted = read_settings(kernels = cores[0].at("kernels"), found);
+        return true;
+    });
     if (!has_manifest) {
+        wanted = read_settings(json::array(), found);
         return;
     }
     // In upstream's order, which is also the order of the devices.
@@ -88,7 +113,7 @@ static void decide() {
     load_gpu_plugin("cuda", load_cuda);
     load_plain_plugin("rpc", "");
     load_gpu_plugin("vulkan", load_vulkan);
-    load_kernel(kernels, wanted.cpu, found);
+    guarded("cpu", [&] { return load_kernel(kernels, wanted.cpu, found); });
     note_unused_gpu();
 }
 
@@ -120,12 +145,7 @@ static bool decide_once() {
     bool                  first = false;
     std::call_once(once, [&] {
         first = true;
-        try {
-            decide();
-        } catch (const std::exception & error) {
-            has_manifest = false;
-            found.fail("", "manifest-invalid", std::string("a manifest in share/llama-core is damaged: ") + error.what() + ".");
-        }
+        decide();
         if (wanted.log == "info" || wanted.log == "debug") {
             for (const auto & tried : found.attempts) {
                 fprintf(stderr, "llama-core: info: %s %s: %s\n", tried.taken ? "took" : "left", tried.path.c_str(),
@@ -167,7 +187,7 @@ static std::string report() {
     json result = {
         { "kernel", found.kernel },         { "accelerator", found.accelerator },
         { "cpu_level", found.cpu_level },   { "cuda_driver", found.cuda_driver },
-        { "require", wanted.require },      { "asked", wanted.accelerator },
+        { "cpu_cap", wanted.cpu },          { "asked", wanted.accelerator },
         { "log", wanted.log },              { "warnings", warnings() },
         { "attempts", json::array() },      { "problems", json::array() },
         { "cards", json::array() },

@@ -28,6 +28,8 @@ bool is_skipped(ggml_backend_reg_t reg, size_t index);
 fs::path prefix();
 // The manifests of one kind: core, plugin, variant or pin.
 std::vector<json> manifests(const std::string & kind);
+// The files among the manifests that are none.
+std::vector<fs::path> damaged_manifests();
 // The paths that match `pattern` below `dir`, whose own name is taken literally.
 std::vector<fs::path> find(const fs::path & dir, const std::string & pattern);
 
@@ -70,6 +72,8 @@ struct record {
     // Loads a kernel or plugin, and notes the problem if its file is missing or will not open.
     // `errors` receives what the backend logged as errors while it started.
     ggml_backend_reg_t load(const std::string & backend, const fs::path & path, std::string & errors);
+    // The same for one that needs no device, and so has no good reason to stay out.
+    bool must_load(const std::string & backend, const fs::path & path);
 };
 
 // Users' text as it may stand in a one-line message.
@@ -89,7 +93,7 @@ settings read_settings(const json & kernels, record & found);
 
 // kernels.cpp, cuda.cpp, cuda-runtime.cpp, vulkan.cpp
 
-void load_kernel(const json & kernels, const std::string & cap, record & found);
+bool load_kernel(const json & kernels, const std::string & cap, record & found);
 bool load_cuda(const json & plugin, record & found);
 bool preload_cuda_runtime(const json & plugin, record & found);
 bool load_vulkan(const json & plugin, record & found);

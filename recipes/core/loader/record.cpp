@@ -67,4 +67,15 @@ ggml_backend_reg_t record::load(const std::string & backend, const fs::path & pa
     return ggml_backend_load(path.c_str());
 }
 
+bool record::must_load(const std::string & backend, const fs::path & path) {
+    std::string  errors;
+    const size_t known = problems.size();
+    if (load(backend, path, errors)) {
+        return true;
+    }
+    const std::string why = errors.empty() ? "it declines this host" : errors;
+    return problems.size() == known &&
+           fail(backend, "library-unloadable", path.filename().string() + " does not start: " + why + ".", path);
+}
+
 }  // namespace llama_core

@@ -56,9 +56,11 @@ bool load_vulkan(const json &, record & found) {
                           "GGML_VK_VISIBLE_DEVICES");
     }
     if (only_software) {
-        return found.fail("vulkan", "vulkan-software-only", "Vulkan offers only a software renderer: " + join(names) + ".");
+        return found.fail("vulkan", "vulkan-software-only", "Vulkan offers only a software renderer: " + join(names) +
+                                                                ". GGML_VK_VISIBLE_DEVICES=0 takes it anyway.");
     }
-    return found.fail("vulkan", "vulkan-device-unsupported", "the Vulkan plugin cannot start on " + join(names) + ".");
+    return found.fail("vulkan", "vulkan-device-unsupported", "the Vulkan plugin cannot start on " + join(names) +
+                                                                 (errors.empty() ? "." : " (" + errors + ")."));
 }
 
 }  // namespace llama_core
