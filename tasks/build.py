@@ -36,15 +36,17 @@ def named_variants(names: Sequence[str]) -> list[Variant]:
     return [variant for name, variant in known.items() if name in wanted or "all" in wanted]
 
 
-def build(variants: Sequence[Variant]) -> None:
+def build(variants: Sequence[Variant], draft: bool = False) -> None:
     """Build these variants, and the CPU packages that each of them needs."""
     cpu = all_variants()["cpu"]
+    # A draft is slow on a real GPU, so it stays out of the channel that people install from.
+    channel = OUTPUT / "draft" if draft else OUTPUT
     built: dict[str, Path] = {}
     with exclusive("build"):
-        for job in jobs_for([cpu, *(variant for variant in variants if variant != cpu)]):
+        for job in jobs_for([cpu, *(variant for variant in variants if variant != cpu)], draft):
             built[job.name] = rattler_build.build(job, built)
-        publish(OUTPUT, built)
-    print(f"the channel is in {OUTPUT}", flush=True)
+        publish(channel, built)
+    print(f"the channel is in {channel}", flush=True)
 
 
 def main() -> None:
@@ -56,6 +58,11 @@ def main() -> None:
         help=f"{', '.join(all_variants())} or all; by default, what this host needs",
     )
     parser.add_argument("--cuda-archs", metavar="LIST", help="such as 86,90,90-virtual")
+    parser.add_argument(
+        "--draft",
+        action="store_true",
+        help="for tests: unoptimized CUDA code without FlashAttention, written to output/draft/",
+    )
     args = parser.parse_intermixed_args()
 
     architectures = () if args.cuda_archs is None else parse_architectures(args.cuda_archs)
@@ -65,7 +72,7 @@ def main() -> None:
         variants = host_variants()
         if architectures:
             variants = [all_variants()[variant.name] for variant in variants]
-    build([narrow(variant, architectures) for variant in variants])
+    build([narrow(variant, architectures) for variant in variants], args.draft)
 
 
 if __name__ == "__main__":

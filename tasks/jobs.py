@@ -122,7 +122,7 @@ def solver_rows(variant: Variant) -> tuple[Row, ...]:
     )
 
 
-def _plugin_job(variant: Variant) -> Job:
+def _plugin_job(variant: Variant, draft: bool) -> Job:
     if variant.accelerator != "cuda":
         return Job(f"plugin-{variant.name}", variant.accelerator)
     row = {
@@ -132,18 +132,19 @@ def _plugin_job(variant: Variant) -> Job:
             a if a.endswith(PTX) else f"{a}-real" for a in variant.architectures
         ),
         "cuda_compression": variant.compression,
+        "cuda_draft": "yes" if draft else "no",
         "cuda_driver_floor": format_version(variant.driver_floor),
     }
     return Job(f"plugin-{variant.name}", "cuda", (row,))
 
 
-def jobs_for(variants: Sequence[Variant]) -> list[Job]:
+def jobs_for(variants: Sequence[Variant], draft: bool = False) -> list[Job]:
     """In build order: each job's packages and tests need only those before it."""
     selector_inputs = ("selector", "pyproject.toml", "README.md", "LICENSE")
     jobs = [Job("selector", "selector", inputs=selector_inputs), Job("core", "core")]
     for variant in variants:
         if variant.accelerator != "cpu":
-            jobs.append(_plugin_job(variant))
+            jobs.append(_plugin_job(variant, draft))
         if not variant.add_on:
             jobs.append(Job(f"variant-{variant.name}", "llama-core", solver_rows(variant)))
         if variant.accelerator == "cpu":

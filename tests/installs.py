@@ -16,8 +16,9 @@ import jsonschema
 
 from tasks.environments import CERTIFICATES
 from tasks.source import Source
-from tasks.workspace import CACHE, OUTPUT, ROOT
+from tasks.workspace import CACHE, ROOT
 
+CHANNEL = ROOT / os.environ.get("TEST_CHANNEL", "output")
 MANAGERS = ("conda", "micromamba", "pixi")
 REPORT_SCHEMA = json.loads((ROOT / "selector/data/report.schema.json").read_bytes())
 
@@ -176,7 +177,7 @@ def install_upstream_binding(site_packages, core=None):
     return package
 
 
-def create(manager, folder, *specs, channels=(OUTPUT, "conda-forge"), env=None, status=0):
+def create(manager, folder, *specs, channels=(CHANNEL, "conda-forge"), env=None, status=0):
     """Make an empty environment in the folder, then install into it as the README says."""
     folder.mkdir(parents=True, exist_ok=True)
     options = [word for channel in channels for word in ("-c", channel)]

@@ -10,9 +10,8 @@ import urllib.request
 import pytest
 
 from tasks.source import Source
-from tasks.workspace import OUTPUT
 from tests import seeded_vision
-from tests.installs import MANAGERS, create, is_text, mapped, our_lines, run, serving
+from tests.installs import CHANNEL, MANAGERS, create, is_text, mapped, our_lines, run, serving
 
 
 @pytest.fixture(scope="module", params=MANAGERS)
@@ -124,7 +123,7 @@ def test_s6_solver_refuses_conda_forges_llama_cpp_beside_ours(manager, tmp_path)
 
 @pytest.mark.parametrize("manager", MANAGERS)
 def test_s8_our_channel_listed_last_still_gives_our_binding(manager, tmp_path, model):
-    made = create(manager, tmp_path, "llama-core-python", channels=("conda-forge", OUTPUT))
+    made = create(manager, tmp_path, "llama-core-python", channels=("conda-forge", CHANNEL))
     assert (made.site_packages / "llama_cpp/_llama_core.py").exists()
     assert is_text(made.generate_in_python(model).stdout)
 

@@ -22,8 +22,7 @@ from selector.facts import (
 )
 from selector.rules import judge
 from selector.variants import all_variants, parse_version, pin_package
-from tasks.workspace import OUTPUT
-from tests.installs import tool
+from tests.installs import CHANNEL, tool
 from tests.rendered import dry_run
 
 
@@ -114,7 +113,7 @@ def test_recommended_command_solves_to_a_build_without_fault(
     variables = driver(cuda, [f"{card}:{CARDS[card]}"]) if card else {}
     program, *words = shlex.split(recommend(env, env=variables, via=on_host())["command"])
     # As printed, but for a new environment, and on the channel that has every variant.
-    swaps = {"install": "create", str(env.prefix): tmp_path / "new", str(OUTPUT): rendered_channel}
+    swaps = {"install": "create", str(env.prefix): tmp_path / "new", str(CHANNEL): rendered_channel}
     solution = dry_run(
         *(tool(program), *(swaps.get(word, word) for word in words)),
         env={"CONDA_OVERRIDE_CUDA": cuda, "CONDA_OVERRIDE_ARCHSPEC": archspec},

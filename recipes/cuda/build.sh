@@ -9,6 +9,11 @@ options=(
   -DGGML_CUDA_COMPRESSION_MODE="${CUDA_COMPRESSION}"   # the variant's oldest driver must read it
   -DCMAKE_CUDA_ARCHITECTURES="${CUDA_ARCHS}"
 )
+if [[ "${CUDA_DRAFT}" == yes ]]; then
+  # For tests that never launch a kernel: the same host code, and device code that compiles quickly.
+  options+=(-DGGML_CUDA_FA=OFF)
+  export CUDAFLAGS="${CUDAFLAGS:-} --Ofast-compile=max"
+fi
 configure "${options[@]}"
 install_plugin cuda
 

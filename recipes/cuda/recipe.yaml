@@ -21,6 +21,7 @@ build:
     env:
       CUDA_ARCHS: ${{ cuda_archs }}
       CUDA_COMPRESSION: ${{ cuda_compression }}
+      CUDA_DRAFT: ${{ cuda_draft }}
       CUDA_DRIVER_FLOOR: ${{ cuda_driver_floor }}
       CUDA_TOOLKIT: ${{ cuda_compiler_version }}
       INPUTS_DIGEST: ${{ inputs_digest }}
