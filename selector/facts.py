@@ -6,6 +6,8 @@ from pathlib import Path
 
 from selector.variants import Version
 
+NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18
+
 
 @dataclass(frozen=True)
 class Card:
@@ -35,6 +37,7 @@ class Host:
     wsl: bool = False
     slurm_without_gpu: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)  # those that affect loading
+    binding_overrides: Mapping[str, Path] = field(default_factory=dict)  # as real paths
 
 
 @dataclass(frozen=True)

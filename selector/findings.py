@@ -34,6 +34,7 @@ CODES: dict[str, tuple[Severity, Status]] = {
     "requirement-unmet": _BROKEN,
     "accelerator-not-installed": _FELL_BACK,
     "gpu-idle": _FELL_BACK,
+    "model-too-large": _SLOWER,
     "gpu-unused": _SLOWER,
     "nvidia-driver-unresponsive": _SLOWER,
     "cuda-no-driver": _FELL_BACK,

@@ -6,38 +6,50 @@ from selector.facts import Install, Manager
 from selector.variants import pin_package
 
 
-def _conda_install(manager: Manager, *arguments: str) -> str:
-    channels = [manager.channel, "conda-forge"] if manager.channel else ["conda-forge"]
-    options = [word for channel in channels for word in ("-c", channel)]
-    return shlex.join([manager.name, "install", *manager.target, *options, *arguments])
+def _channels(manager: Manager) -> list[str]:
+    return [word for name in (manager.channel, "conda-forge") if name for word in ("-c", name)]
+
+
+def _command(manager: Manager, verb: str, *arguments: str) -> str:
+    return shlex.join([*manager.name.split("-"), verb, *manager.target, *arguments])
 
 
 def add(manager: Manager, package: str) -> str:
     if manager.name == "pip":
-        # pip has no native core to give, so this makes an environment that does.
-        return f"conda create --name llama -c conda-forge {package}"
+        # pip has no native core to give. Run in a clone, this makes an environment that has.
+        variant = package.removeprefix("llama-core").rpartition("-")[2]
+        create = f"conda create --name llama -c ./output -c conda-forge {package}"
+        return f"./pixiw run build {variant}".strip() + f" && {create}"
     if manager.name.startswith("pixi"):
-        return shlex.join([*manager.name.split("-"), "add", *manager.target, package])
-    return _conda_install(manager, package)
+        return _command(manager, "add", package)
+    return _command(manager, "install", *_channels(manager), package)
 
 
 def _remove(manager: Manager, package: str) -> str:
     # --force leaves the package's dependencies, which the next command needs again.
     force = [] if manager.name.startswith("pixi") else ["--force"]
-    return shlex.join([*manager.name.split("-"), "remove", *manager.target, *force, package])
+    return _command(manager, "remove", *force, package)
 
 
-def reinstall(manager: Manager, *packages: str) -> str:
+def remove_from_pypi(install: Install, package: str) -> str:
+    if install.manager.name == "pixi":
+        return _command(install.manager, "remove", "--pypi", package)
+    return shlex.join([str(install.prefix / "bin/python"), "-m", "pip", "uninstall", "-y", package])
+
+
+def reinstall(manager: Manager, *packages: str, version: str = "") -> str:
     if manager.name == "pip":
         return f"unpack {' and '.join(packages)} here again"
     if manager.name == "pixi-global":
-        return shlex.join(
-            ["pixi", "global", "install", "--force-reinstall", *manager.target, "llama-core"]
+        # It reinstalls whole environments, which are named after what was asked for.
+        return _command(
+            manager, "install", "--force-reinstall", *_channels(manager), *manager.target[-1:]
         )
-    if manager.name == "pixi":
+    if manager.name == "pixi":  # its lock file knows the version
         environment = ("--environment", manager.environment) if manager.environment else ()
-        return shlex.join(["pixi", "reinstall", *manager.target, *environment, *packages])
-    return _conda_install(manager, "--force-reinstall", *packages)
+        return _command(manager, "reinstall", *environment, *packages)
+    specs = [f"{package}=={version}" if version else package for package in packages]
+    return _command(manager, "install", *_channels(manager), "--force-reinstall", *specs)
 
 
 def switch(install: Install, variant: str) -> str:

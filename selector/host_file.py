@@ -18,8 +18,7 @@ class Node:
     """What recommend needs to know of one host."""
 
     name: str
-    nvidia: Nvidia
-    gpu_vendors: tuple[str, ...]
+    host: Host
 
 
 def host_to_json(host: Host) -> dict[str, Any]:
@@ -72,16 +71,14 @@ def _parse(name: str, content: bytes) -> Node:
         for card in _field(nvidia, "cards", list)
     )
     has_driver = cards or _field(nvidia, "cuda", str, type(None))
-    return Node(
-        name,
-        Nvidia(
-            cuda=_version(nvidia, "cuda") if has_driver else None,
-            cards=cards,
-            nvml_error=nvidia.get("nvml_error"),
-            failure=nvidia.get("failure"),
-        ),
-        tuple(map(str, _field(host, "gpu_vendors", list))),
+    driver = Nvidia(
+        cuda=_version(nvidia, "cuda") if has_driver else None,
+        cards=cards,
+        nvml_error=nvidia.get("nvml_error"),
+        failure=nvidia.get("failure"),
     )
+    vendors = tuple(map(str, _field(host, "gpu_vendors", list)))
+    return Node(name, Host(driver, vendors, slurm_without_gpu=bool(host.get("slurm_without_gpu"))))
 
 
 def read_host_file(path: Path) -> Node:

@@ -7,14 +7,15 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from selector.checking import REQUIREMENTS, log, log_attempts
 from selector.errors import InputError, LoadError
 from selector.facts import Facts, Install, Nvidia
-from selector.probes.host import probe_host
+from selector.findings import Status
+from selector.probes.host import BINDING_VARIABLES, probe_host
 from selector.probes.install import default_prefix, probe_install, probe_library
 from selector.probes.trial import mapped_libraries, open_core
 from selector.report import Report
@@ -135,12 +136,11 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 def _binding_variables(install: Install) -> dict[str, str]:
     """What makes llama_cpp load this core. Our own binding finds the installed one unaided."""
-    names = ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB")
     binding = install.binding
     unaided = binding and binding.ours and binding.path.resolve().is_relative_to(install.prefix)
     if unaided and install.prefix == default_prefix().resolve():
-        return {name: str(install.library_dir) for name in names if name in os.environ}
-    return dict.fromkeys(names, str(install.library_dir))
+        return {name: str(install.library_dir) for name in BINDING_VARIABLES if name in os.environ}
+    return dict.fromkeys(BINDING_VARIABLES, str(install.library_dir))
 
 
 def _is_refused(report: Report, config: Config) -> bool:
@@ -148,6 +148,15 @@ def _is_refused(report: Report, config: Config) -> bool:
         if finding.code == "invalid-variable" and config.max_cpu and "_CPU=" in finding.message:
             raise InputError(finding.message.replace("LLAMA_CORE_CPU", "max_cpu"))
     return report.status == "broken" or (report.status == "degraded" and not config.fallback)
+
+
+def _has_other_settings(install: Install) -> bool:
+    """Whether the loader that is mapped has read other values than the variables have now."""
+    loader = open_core(install)[1].loader
+    accelerator, cap = (
+        os.getenv(f"LLAMA_CORE_{n}", "").strip().lower() for n in ("ACCELERATOR", "CPU")
+    )
+    return bool(loader.attempts) and (loader.asked, loader.cpu_cap) != (accelerator or "auto", cap)
 
 
 def _try(install: Install, config: Config) -> Report:
@@ -161,20 +170,22 @@ def _try(install: Install, config: Config) -> Report:
         if install.self_compiled:
             where = {"library": install.library_dir}
         proof = _verify({**where, "require": require}, variables)
+        gpu_faults = [f for f in proof.findings if f.code in ("accelerator-failed", "wrong-result")]
+        if gpu_faults and config.fallback and config.accelerator != "cpu":
+            on_cpu = _try(install, replace(config, accelerator="cpu"))
+            status: Status = "broken" if on_cpu.status == "broken" else "degraded"
+            return replace(on_cpu, status=status, findings=(*gpu_faults, *on_cpu.findings))
         if _is_refused(proof, config):
             return proof
 
-    was_mapped = _mapped_core()
     with _environment(variables):
+        # The loader reads its variables once, and may have done so before.
+        if _mapped_core() and _has_other_settings(install):
+            raise LoadError("the core is already loaded, with another accelerator or max_cpu.")
         _, trial = open_core(install)
-        here = judge(Facts(probe_host(Nvidia()), install, trial, "" if proof else require))
-    # The loader reads its variables once.
-    settings = {trial.loader.asked, trial.loader.cpu_cap}
-    if (
-        was_mapped
-        and not {value.strip().lower() for value in config._variables().values()} <= settings
-    ):
-        raise LoadError("the core is already loaded, with another accelerator or max_cpu.")
+        # Without a trial, only our loader can say whether a requirement is met.
+        unproven = "" if proof or install.self_compiled else require
+        here = judge(Facts(probe_host(Nvidia()), install, trial, unproven))
     # This process can fail where a new one did not: it may hold an older libstdc++.
     return here if proof is None or here.status == "broken" else proof
 

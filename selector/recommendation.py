@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from selector.errors import InputError
+from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH
 from selector.host_file import Node
 from selector.variants import Variant, best_cuda_variant, format_version
 
@@ -14,13 +16,10 @@ class Recommendation:
 
 
 def _outcome(node: Node, cuda: Variant | None, variant: str) -> str:
-    nvidia = node.nvidia
-    if nvidia.failure or nvidia.nvml_error:
-        why = nvidia.failure or f"gave NVML error {nvidia.nvml_error}"
-        return f"counted as having no NVIDIA GPU, since the driver {why}"
+    nvidia = node.host.nvidia
     if not nvidia.cuda or not nvidia.cards:
-        others = [vendor for vendor in node.gpu_vendors if vendor != "NVIDIA"]
-        if "NVIDIA" in node.gpu_vendors:
+        others = [vendor for vendor in node.host.gpu_vendors if vendor != "NVIDIA"]
+        if "NVIDIA" in node.host.gpu_vendors:
             return "runs on the CPU: its NVIDIA card has no working driver"
         if others and variant != "vulkan":
             return f"runs on the CPU; llama-core-vulkan could use its {' or '.join(others)} GPU"
@@ -37,9 +36,25 @@ def _outcome(node: Node, cuda: Variant | None, variant: str) -> str:
     return "; ".join(dict.fromkeys(parts))
 
 
+def _refuse_if_blind(node: Node) -> None:
+    """A GPU that could not be seen must not be taken for none."""
+    host, nvidia = node.host, node.host.nvidia
+    if nvidia.failure:
+        cause = f"the process that asked its NVIDIA driver {nvidia.failure}"
+    elif nvidia.nvml_error == NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+        cause = "its NVIDIA driver was updated without a reboot"
+    elif host.slurm_without_gpu and "NVIDIA" in host.gpu_vendors and not nvidia.cards:
+        cause = "it was inspected in a Slurm job without --gres=gpu:1"
+    else:
+        return
+    raise InputError(f"the GPUs of {node.name} are unknown: {cause}.")
+
+
 def recommend(nodes: Sequence[Node]) -> Recommendation:
     """Every variant runs everywhere at full CPU speed, so only the GPUs decide."""
-    gpus = [gpu for node in nodes for gpu in node.nvidia.gpus]
+    for node in nodes:
+        _refuse_if_blind(node)
+    gpus = [gpu for node in nodes for gpu in node.host.nvidia.gpus]
     cuda = best_cuda_variant(gpus)
     variant = cuda.name if cuda else "vulkan" if gpus else "cpu"
     return Recommendation(variant, tuple((n.name, _outcome(n, cuda, variant)) for n in nodes))

@@ -27,6 +27,24 @@ _COMPANIONS = ("llama", "mtmd", "ggml", "ggml-base", "ggml-rpc")
 _V3 = {"sse4.2", "avx", "f16c", "fma", "bmi2", "avx2"}
 _LEVELS = {2: ("sse4.2", {"sse4.2"}), 3: ("avx2", _V3), 4: ("avx512f", _V3 | {"avx512f"})}
 
+# What each kernel is there for. Its manifest would not show flags that the build has lost.
+_HALLMARKS: dict[str, set[str]] = {
+    "x64": set(),
+    "sse42": {"sse4.2"},
+    "sandybridge": {"avx"},
+    "ivybridge": {"f16c"},
+    "piledriver": {"fma"},
+    "haswell": {"avx2"},
+    "alderlake": {"avxvnni"},
+    "skylakex": {"avx512f"},
+    "cannonlake": {"avx512f"},
+    "cascadelake": {"avx512vnni"},
+    "icelake": {"avx512vnni"},
+    "cooperlake": {"avx512bf16"},
+    "zen4": {"avx512bf16"},
+    "sapphirerapids": {"amx-int8"},
+}
+
 
 @dataclass(frozen=True)
 class _Elf:
@@ -88,7 +106,8 @@ class Audit:
         if elf.path.name in kernels:
             allowed = set(kernels[elf.path.name]["features"]) & EXTENSIONS
             # With AVX, the compiler writes SSE4 in AVX's encoding.
-            required = allowed - {"sse4.2"} if "avx" in allowed else allowed
+            required = allowed - {"sse4.2"} if "avx" in allowed else set(allowed)
+            required |= _HALLMARKS[kernels[elf.path.name]["name"]]
         elif manifest["kind"] == "level":
             sign, allowed = _LEVELS[manifest["level"]]
             required = {sign}
@@ -112,7 +131,7 @@ class Audit:
         expected = [self._prefix / file for file in manifest.get("files", ())]
         if manifest["kind"] == "core":
             expected += [self._private / f"lib{name}.so" for name in _COMPANIONS]
-            expected += [self._private / f"libggml-cpu-{k['name']}.so" for k in manifest["kernels"]]
+            expected += [self._private / f"libggml-cpu-{name}.so" for name in _HALLMARKS]
         yield from (f"{path.name}: it is missing" for path in set(expected) if not path.exists())
 
         for file in self._records[package]["files"]:

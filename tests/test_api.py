@@ -144,6 +144,10 @@ def test_skipping_the_check_runs_no_trial(python):
             "LoadError: no libllama.so in: /etc",
         ),
         ("selector.load(Config(max_cpu='pentium'))", 'InputError: max_cpu="pentium" is not one of'),
+        (
+            "selector.load(Config(max_cpu='v1')); selector.load(Config())",
+            "the core is already loaded",
+        ),
         ("Config(accelerator='tpu')", "InputError: accelerator='tpu'"),
         ("Config(search_dirs='/opt')", "InputError: search_dirs takes a list"),
     ],
@@ -167,3 +171,11 @@ def test_preferred_accelerator_is_the_one_that_loads(installed, python):
             accelerator,
             accelerator == "vulkan",
         ]
+
+
+@pytest.mark.gpu
+def test_driver_that_crashes_gives_way_to_the_cpu_or_raises(cuda12, python, driver):
+    script = "r = selector.load(Config(fallback=%s)).report; show(r.status, generate().isalpha())"
+    options = {"install": cuda12, "env": driver(cu_init="crash")}
+    assert python(script % True, **options)[0] == ["degraded", True]
+    assert "LoadError: error[accelerator-failed]" in python(script % False, status=1, **options)[1]

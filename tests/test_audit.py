@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tasks.audit import Audit
-from tasks.instructions import extensions_in
 from tests.installs import edit_manifest, replace_file, run, tool
 
 
@@ -16,12 +15,6 @@ def test_cpu_packages_pass(env):
 @pytest.mark.parametrize("level", [2, 3, 4])
 def test_level_builds_pass(at_level, level):
     assert Audit(at_level(level).prefix).faults(["llama-core-microarch"]) == []
-
-
-def test_all_14_kernels_are_there_with_their_instruction_sets(env):
-    assert len(list(env.lib.glob("libggml-cpu-*.so"))) == 14
-    assert "avx2" in extensions_in(env.lib / "libggml-cpu-haswell.so")
-    assert "avx512f" in extensions_in(env.lib / "libggml-cpu-zen4.so")
 
 
 def patchelf(path, *options):

@@ -76,11 +76,12 @@ def test_digest_is_in_every_build_string_and_in_the_staged_script(tmp_path):
         variables = {"LLAMA_CORE_SOURCE_URL": Source.pinned().archive.as_uri()}
         return [o["recipe"] for o in json.loads(run(*command, env=variables, cwd=tmp_path).stdout)]
 
+    stages = []
     for job in jobs_for(list(all_variants().values())):
         for old, new in zip(rendered(job, "old"), rendered(job, "new"), strict=True):
             assert old["build"]["string"] != new["build"]["string"]
-            for stage in new.get("staging_caches", ()):
-                assert stage["build"]["script"]["env"]["INPUTS_DIGEST"] == "new"
+            stages += new.get("staging_caches", ())
+    assert {stage["build"]["script"]["env"]["INPUTS_DIGEST"] for stage in stages} == {"new"}
 
 
 def test_edited_patch_reaches_the_package_also_after_an_interruption(clone, tmp_path):
@@ -92,7 +93,7 @@ def test_edited_patch_reaches_the_package_also_after_an_interruption(clone, tmp_
     command = [sys.executable, "-m", "tasks.build", "cpu"]
     with subprocess.Popen(command, cwd=clone, env=BARE | TOOLS, stdout=subprocess.PIPE) as task:
         next(line for line in task.stdout if b"building" in line)
-        task.send_signal(signal.SIGINT)
+        task.send_signal(signal.SIGTERM)
     assert (task.returncode, packages_in(clone / "output")) == (130, before)
 
     try:

@@ -96,6 +96,17 @@ def test_wrong_usage_exits_2_with_its_cause(env, arguments, cause):
     assert cause in env.selector(*arguments, status=2).stderr
 
 
+def test_read_only_root_gets_one_error(env):
+    read_only = (tool("bwrap"), "--ro-bind", "/", "/")
+    (line,) = env.selector("verify", via=read_only, status=2).stderr.splitlines()
+    assert "set TMPDIR" in line
+
+
+def test_library_must_be_libllama_itself(env):
+    assert env.verify("--library", env.lib / "libllama.so.1")["status"] == "ok"
+    env.selector("verify", "--library", env.lib / "libggml.so", status=2)
+
+
 def test_prefix_checks_another_environment(env, at_level):
     other = at_level(2)
     report = env.verify("--prefix", other.prefix)
@@ -161,7 +172,10 @@ def test_pip_installed_selector_works_outside_the_checkout(env, tmp_path, source
     assert ": ok\n" in run(selector, "verify", "--prefix", env.prefix).stdout
     finding = only_fault(json.loads(run(selector, "verify", "--json", status=1).stdout))
     assert finding["code"] == "core-not-installed"
-    assert finding["fix"].endswith(" llama-core")
+    if source == "wheel":
+        envs = {"CONDA_ENVS_PATH": tmp_path / "envs"}
+        run("sh", "-c", finding["fix"], cwd=ROOT, env=TOOLS | envs)
+        assert ": ok\n" in run(selector, "verify", "--prefix", tmp_path / "envs/llama").stdout
 
     (tmp_path / "typed.py").write_text(
         "import selector\nlevel: str = selector.load().report.selected.level\n"

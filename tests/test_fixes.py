@@ -3,7 +3,9 @@
 import pytest
 
 from tests.installs import (
+    CHANNEL,
     MANAGERS,
+    Env,
     codes,
     create,
     edit_manifest,
@@ -11,6 +13,7 @@ from tests.installs import (
     only_fault,
     replace_file,
     run,
+    tool,
 )
 from tests.places import CONTAINER, cpu, pci_card
 
@@ -41,6 +44,7 @@ def test_missing_library(made_by, manager, tmp_path):
         ("lib/llama-core/libggml-rpc.so", None, "plugin-missing", 3),
         ("lib/llama-core/libggml-cpu-haswell.so", b"cut short", "library-unloadable", 3),
         ("lib/llama-core/libllama.so", b"cut short", "library-unloadable", 1),
+        ("lib/libgomp.so.1.0.0", b"cut short", "library-unloadable", 1),
         ("share/llama-core/llama-core-tools.json", b"{", "manifest-invalid", 1),
         ("share/llama-core/llama-core-tools.json", None, "library-missing", 1),
         ("share/llama-core/libllama-core.json", None, "core-not-installed", 1),
@@ -86,6 +90,25 @@ def test_selector_without_a_core(manager, tmp_path):
     cure(create(manager, tmp_path, "llama-core-selector"), "core-not-installed", 1)
 
 
+def test_missing_library_under_pixi_global(tmp_path):
+    home = {"PIXI_HOME": tmp_path}
+    run(
+        tool("pixi"),
+        "global",
+        "install",
+        "-c",
+        CHANNEL,
+        "-c",
+        "conda-forge",
+        "llama-core",
+        env=home,
+    )
+    env = Env(tmp_path / "envs/llama-core")
+    (env.lib / "libmtmd.so").unlink()
+    env.apply(only_fault(env.verify(status=1))["fix"], home)
+    assert env.verify()["status"] == "ok"
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("manager", MANAGERS)
 def test_unused_gpu_and_then_a_host_without_one(made_by, manager, driver, on_host, tmp_path):
@@ -117,7 +140,7 @@ def test_cuda_build_that_this_host_cannot_use(cuda12, driver, on_host, tmp_path,
 )
 def test_damaged_cuda_install(cuda12, on_host, tmp_path, file, code):
     env = cuda12.copy(tmp_path)
-    (env.prefix / "lib" / file).unlink()
+    (env.prefix / "lib" / file).resolve().unlink()
     cure(env, code, 3, then="degraded", via=on_host(CONTAINER))
 
 

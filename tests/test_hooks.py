@@ -166,6 +166,9 @@ def test_missing_kernel_is_degraded(damaged):
     (damaged.lib / "libggml-cpu-zen4.so").unlink()
     assert verdict(damaged)[0] == "degraded"
     assert verdict(damaged, {"LLAMA_CORE_LOG": "error"}) == ("degraded", "")
+    for kernel in damaged.lib.glob("libggml-cpu-*"):
+        kernel.unlink()
+    assert verdict(damaged)[0] == damaged.verify(status=1)["status"] == "broken"
 
 
 def test_hooks_leave_the_loaders_and_the_bindings_variables_alone(env):

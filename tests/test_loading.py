@@ -97,6 +97,11 @@ def test_l3_stray_library_is_named_with_its_variable(env, stray, variable, file)
     assert variable in finding["message"]
 
 
+def test_binding_override_that_leads_to_our_own_core_is_no_fault(env, tmp_path):
+    (tmp_path / "link").symlink_to(env.lib)
+    assert env.verify(env={"LLAMA_CPP_LIB_PATH": tmp_path / "link"})["status"] == "ok"
+
+
 def test_l3_pip_installed_binding_is_named(damaged):
     package = install_upstream_binding(damaged.site_packages, core=damaged.lib)
     finding = only_fault(damaged.verify(status=3))

@@ -23,6 +23,7 @@ from selector.facts import (
 from selector.rules import judge
 from selector.variants import all_variants, parse_version, pin_package
 from tests.installs import CHANNEL, tool
+from tests.places import pci_card
 from tests.rendered import dry_run
 
 
@@ -53,6 +54,19 @@ def test_cluster_gets_the_variant_that_serves_most_cards(env, tmp_path, nodes, v
     answer = recommend(env, *files)
     assert answer["variant"] == variant
     assert [host["name"] for host in answer["hosts"]] == list(map(str, files))
+
+
+@pytest.mark.parametrize(
+    ("scene", "cause"),
+    [
+        ({"nvml_init": "NVML_ERROR_LIB_RM_VERSION_MISMATCH"}, "without a reboot"),
+        ({"nvml_init": "crash"}, "SIGSEGV"),
+        ({"cards": []}, "--gres=gpu:1"),
+    ],
+)
+def test_gpu_that_cannot_be_seen_is_not_taken_for_none(env, driver, on_host, scene, cause):
+    variables, host = driver(**scene) | {"SLURM_JOB_ID": "7"}, on_host(pci_card("0x10de"))
+    assert cause in env.selector("recommend", env=variables, via=host, status=2).stderr
 
 
 def test_inspects_json_is_a_host_file(env, driver, tmp_path):
@@ -94,21 +108,25 @@ def test_bad_host_file_is_refused_with_its_name_and_the_cause(env, tmp_path, con
 
 
 CARDS = {"Kepler": "3.7", "Pascal": "6.0", "Turing": "7.5", "Hopper": "9.0", "Blackwell": "12.0"}
-# Each driver, with the cards that it runs.
+# A driver's CUDA, a card that it runs, and the variant that can use the card.
 GRID = [
-    ("", [None]),
-    ("11.4", ["Kepler", "Pascal"]),
-    ("12.0", ["Pascal", "Hopper"]),
-    ("12.9", ["Turing", "Blackwell"]),
-    ("13.0", ["Pascal", "Hopper"]),
-    ("13.1", ["Turing", "Blackwell"]),
+    ("", None, "cpu"),
+    ("11.4", "Kepler", "vulkan"),
+    ("11.4", "Pascal", "vulkan"),
+    ("12.0", "Pascal", "cuda12"),
+    ("12.0", "Hopper", "cuda12"),
+    ("12.9", "Blackwell", "cuda12"),
+    ("13.0", "Pascal", "cuda12"),
+    ("13.0", "Hopper", "cuda12"),
+    ("13.1", "Turing", "cuda13"),
+    ("13.1", "Blackwell", "cuda13"),
 ]
 
 
-@pytest.mark.parametrize("archspec", ["x86_64", "haswell", "icelake"])
-@pytest.mark.parametrize(("cuda", "card"), [(cuda, card) for cuda, cards in GRID for card in cards])
+@pytest.mark.parametrize(("archspec", "level"), [("x86_64", 1), ("haswell", 3), ("icelake", 4)])
+@pytest.mark.parametrize(("cuda", "card", "variant"), GRID)
 def test_recommended_command_solves_to_a_build_without_fault(
-    env, driver, on_host, rendered_channel, tmp_path, cuda, card, archspec
+    env, driver, on_host, rendered_channel, tmp_path, cuda, card, variant, archspec, level
 ):
     variables = driver(cuda, [f"{card}:{CARDS[card]}"]) if card else {}
     program, *words = shlex.split(recommend(env, env=variables, via=on_host())["command"])
@@ -120,7 +138,7 @@ def test_recommended_command_solves_to_a_build_without_fault(
     )
     report = judge(facts_after(solution, cuda, card and Card(card, parse_version(CARDS[card]))))
     assert (report.status, report.findings) == ("ok", ())
-    assert (report.selected.accelerator == "cpu") == (card is None)
+    assert (report.selected.variant, report.selected.level) == (variant, level)
 
 
 def facts_after(solution, cuda, card):

@@ -52,9 +52,8 @@ HOSTS = st.builds(
     container=st.booleans(),
     wsl=st.booleans(),
     slurm_without_gpu=st.booleans(),
-    variables=st.dictionaries(
-        some("LD_PRELOAD", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "LLAMA_CPP_LIB_PATH"), TEXT
-    ),
+    binding_overrides=st.dictionaries(some("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB"), PATHS),
+    variables=st.dictionaries(some("LD_PRELOAD", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"), TEXT),
 )
 
 
@@ -149,6 +148,15 @@ def test_gpu_that_computes_other_logits_than_the_cpu_is_broken():
 
 def test_plugin_that_loads_while_the_cpu_computes_is_degraded():
     assert judge_inference("cpu", 0) == ("degraded", ["gpu-idle"])
+
+
+def test_dependency_that_is_gone_is_blamed_on_its_package():
+    core = f.Manifest("core", "libllama-core", "1", ("lib/llama-core/libggml-vulkan.so",))
+    install = f.Install(PREFIX, PREFIX / "lib/llama-core", f.Manager("pixi"), (core,))
+    message = "libggml-vulkan.so does not load: libvulkan.so.1: cannot open shared object file."
+    trial = f.Trial(loader=f.Loader(problems=(f.Problem("vulkan", "library-unloadable", message),)))
+    (finding,) = judge(f.Facts(f.Host(), install, trial)).findings
+    assert finding.fix == "pixi reinstall libvulkan-loader"
 
 
 def test_every_code_that_the_loader_or_a_rule_gives_is_in_the_table_and_no_other():

@@ -39,6 +39,11 @@ outputs:
         - if: row_accelerator == "cuda" and row_unasked == "yes"
           then: __cuda >=${{ row_driver }}
       run_constraints:
+        # conda would leave the last variant's plugin installed, and the loader would try it.
+        - if: row_accelerator != "cuda"
+          then: libllama-core-cuda <0a0
+        - if: row_accelerator != "vulkan"
+          then: libllama-core-vulkan <0a0
         - if: row_accelerator == "cuda"
           then:
             # Too old a driver is refused; no driver is not.

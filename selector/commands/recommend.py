@@ -22,10 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Result:
     nodes = [read_host_file(path) for path in args.hosts]
-    if not nodes:
-        host = probe_host(NvidiaProbe().result())
-        nodes = [Node("this host", host.nvidia, host.gpu_vendors)]
-    choice = recommend(nodes)
+    choice = recommend(nodes or [Node("this host", probe_host(NvidiaProbe().result()))])
     command = fixes.switch(probe_install(args.prefix), choice.variant)
     data = {
         "schema": 1,

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, NoReturn, TypeVar, cast
 
+from selector.errors import InputError
+
 T = TypeVar("T")
 
 
@@ -25,7 +27,10 @@ class Child(Generic[T]):
     def __init__(self, function: Callable[[], T], seconds: float) -> None:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by result()
+        try:
+            self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by result()
+        except OSError as error:
+            raise InputError("no temporary folder is writable; set TMPDIR to one.") from error
         self._pipe, sender = os.pipe()
         self._pid = os.fork()
         if self._pid == 0:

@@ -9,6 +9,7 @@ from selector.probes.nvidia import WSL_DRIVER_DIR
 _VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
 _DISPLAY_CLASS = "0x03"
 
+BINDING_VARIABLES = ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB")
 _VARIABLES = (
     "CUDA_HOME",
     "CUDA_VISIBLE_DEVICES",
@@ -19,8 +20,7 @@ _VARIABLES = (
     "LLAMA_CORE_ACCELERATOR",
     "LLAMA_CORE_CPU",
     "LLAMA_CORE_REQUIRE",
-    "LLAMA_CPP_LIB_PATH",
-    "MTMD_CPP_LIB",
+    *BINDING_VARIABLES,
 )
 
 
@@ -44,4 +44,5 @@ def probe_host(nvidia: Nvidia) -> Host:
         slurm_without_gpu=has("SLURM_JOB_ID")
         and not any(map(has, ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"))),
         variables={name: os.environ[name] for name in _VARIABLES if has(name)},
+        binding_overrides={n: Path(os.environ[n]).resolve() for n in BINDING_VARIABLES if has(n)},
     )

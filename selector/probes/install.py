@@ -70,7 +70,8 @@ def probe_install(prefix: Path) -> Install:
 def probe_library(library: Path) -> Install:
     """The core whose libllama is this file, or is in this folder: ours, or a self-compiled one."""
     folder = (library if library.is_dir() else library.parent).resolve()
-    if not library.exists() or not (folder / "libllama.so").exists():
+    real = (folder / "libllama.so").resolve()
+    if not real.exists() or not (library.is_dir() or library.resolve() == real):
         raise InputError(f"{library} is not libllama.so, or a folder that holds it.")
     if folder.parts[-2:] == ("lib", "llama-core"):
         install = probe_install(folder.parents[1])

@@ -26,7 +26,9 @@ def _channel(meta: Path) -> str | None:
 def _pixi(prefix: Path) -> Manager:
     # A workspace keeps its environments in .pixi/envs/; pixi global, beside its manifests.
     if (prefix.parent.parent / "manifests" / "pixi-global.toml").exists():
-        return Manager("pixi-global", ("--environment", prefix.name))
+        return Manager(
+            "pixi-global", ("--environment", prefix.name), _channel(prefix / "conda-meta")
+        )
     workspace = prefix.parent.parent.parent
     with suppress(OSError, KeyError, ValueError):
         recorded = Path(json.loads((prefix / "conda-meta/pixi").read_bytes())["manifest_path"])

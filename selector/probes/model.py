@@ -46,13 +46,13 @@ def check_model_file(path: Path) -> None:
         )
 
 
-def _run(install: Install, path: Path, require: str) -> ModelRun | str:
+def _run(install: Install, path: Path, require: str, on_cpu: bool) -> ModelRun | str:
     settle_requirement(require)
     core = Libllama(install.library_dir)
     core.keep_log()
     core.load_backends()
     try:
-        with core.context(path) as context:
+        with core.context(path, on_cpu) as context:
             log = b"".join(core.log).decode(errors="replace")
             context.use_all_cores()
             tokens = [index % context.vocabulary_size for index in range(_PROMPT_TOKENS)]
@@ -77,10 +77,16 @@ def _run(install: Install, path: Path, require: str) -> ModelRun | str:
 
 def probe_model(install: Install, path: Path, require: str, seconds: float) -> ModelRun:
     """Call this once the trial has passed: what fails now is the model's fault."""
-    try:
-        outcome = Child(lambda: _run(install, path, require), seconds).result()
-    except ChildError as error:
-        outcome = f"the process that ran it {error}"
+
+    def attempt(on_cpu: bool) -> ModelRun | str:
+        try:
+            return Child(lambda: _run(install, path, require, on_cpu), seconds).result()
+        except ChildError as error:
+            return f"the process that ran it {error}"
+
+    outcome = attempt(on_cpu=False)
+    if isinstance(outcome, str) and any(install.manifest("plugin", b) for b in ("cuda", "vulkan")):
+        outcome = attempt(on_cpu=True)  # it may only be too large for the GPU
     if isinstance(outcome, str):
         raise InputError(f"{path} is GGUF, but does not run here: {outcome.rstrip('.')}.")
     return outcome

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from selector import fixes
-from selector.facts import Facts, Problem, Trial
+from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH, Facts, Problem, Trial
 from selector.findings import Finding
 from selector.rules.loading import without
 from selector.variants import (
@@ -13,8 +13,6 @@ from selector.variants import (
     cuda_variants,
     format_version,
 )
-
-NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18
 
 _REBOOT = "sudo reboot"
 
@@ -107,11 +105,15 @@ def _explain(facts: Facts, trial: Trial, problem: Problem) -> tuple[str, str]:
             return f"The driver is {nvidia.driver}. {advice}" if nvidia.driver else advice, fix
         case "cuda-driver-mismatch":
             return "", _REBOOT
-        case "cuda-init-failed" if nvidia.cards:
+        case "cuda-init-failed" if nvidia.cards and "CUDA_ERROR_UNKNOWN" in problem.message:
             return (
                 f"NVML still sees {nvidia.cards[0].name}, as it does after a suspend.",
                 "sudo modprobe -r nvidia_uvm && sudo modprobe nvidia_uvm",
             )
+        case "cuda-init-failed" if "CUDA_ERROR_SYSTEM_NOT_READY" in problem.message:
+            return "", "sudo systemctl start nvidia-fabricmanager"
+        case "cuda-init-failed" if "CUDA_ERROR_COMPAT_NOT_SUPPORTED" in problem.message:
+            return "", "take cuda-compat's libcuda off the library path"
         case "cuda-runtime-missing":
             return "", _runtime_fix(problem.subject)
         case "vulkan-software-only" | "vulkan-no-device" | "vulkan-device-unsupported":
@@ -191,8 +193,14 @@ def _unmet_requirement(facts: Facts, trial: Trial) -> Finding:
     )
 
 
+def _lacks_gpu_files(finding: Finding) -> bool:
+    if finding.code == "plugin-missing":
+        return any(f"libllama-core-{backend}" in finding.message for backend in ("cuda", "vulkan"))
+    return finding.code == "cuda-runtime-missing"
+
+
 def findings(facts: Facts, trial: Trial, earlier: Sequence[Finding]) -> list[Finding]:
-    if any(finding.code in ("plugin-missing", "cuda-runtime-missing") for finding in earlier):
+    if any(map(_lacks_gpu_files, earlier)):
         return []
     found = []
     problems = [p for p in trial.loader.problems if p.backend in ("cuda", "vulkan")]
@@ -208,6 +216,10 @@ def findings(facts: Facts, trial: Trial, earlier: Sequence[Finding]) -> list[Fin
             f"but {trial.inference.device} ran the graph."
         )
         found.append(Finding.of("gpu-idle", message, "report this, with: llama-core inspect"))
+    if facts.model and _accelerator(trial) != "cpu" and set(facts.model.layers) == {"CPU"}:
+        message = f"{facts.model.path} does not load whole on the GPU, so it was timed on the CPU."
+        fix = "take a smaller model or quantization; llama-server also splits one with the CPU"
+        found.append(Finding.of("model-too-large", message, fix))
     if not found and not problems and not meets_requirement(facts, trial):
         found.append(_unmet_requirement(facts, trial))
     return found

@@ -7,6 +7,18 @@ from selector import fixes
 from selector.facts import Facts, Install, Manifest
 from selector.findings import Finding
 
+# The packages that hold the libraries that ours link: the link's, and the file's.
+PROVIDERS: dict[str, tuple[str, ...]] = {
+    "libcblas": ("libcblas",),
+    "libcublas": ("libcublas",),
+    "libcublasLt": ("libcublas",),
+    "libcudart": ("cuda-cudart", "cuda-cudart_linux-64"),
+    "libgcc_s": ("libgcc",),
+    "libgomp": ("_openmp_mutex", "libgomp"),
+    "libstdc++": ("libstdcxx",),
+    "libvulkan": ("libvulkan-loader",),
+}
+
 
 def _are_missing(paths: list[Path]) -> str:
     # A library's links dangle when its file is gone: name the file.
@@ -60,13 +72,13 @@ def _missing_packages(install: Install, variant: Manifest) -> Iterator[Finding]:
 
 def _missing_runtime(install: Install) -> Iterator[Finding]:
     names = [path.name for path in install.missing if path.parent == install.prefix / "lib"]
-    packages = sorted({"cuda-cudart" if "cudart" in name else "libcublas" for name in names})
+    providers = sorted({PROVIDERS.get(name.split(".so")[0], (name,)) for name in names})
     if names:
         yield Finding.of(
             "cuda-runtime-missing",
             f"{_are_missing([install.prefix / 'lib' / name for name in names])} "
-            f"from {' and '.join(packages)}.",
-            fixes.reinstall(install.manager, *packages),
+            f"from {' and '.join(packages[0] for packages in providers)}.",
+            fixes.reinstall(install.manager, *(name for names in providers for name in names)),
         )
 
 
@@ -82,7 +94,11 @@ def findings(facts: Facts) -> Iterator[Finding]:
     if install.damaged_manifests:
         return
     if core is None:
-        why = " pip cannot install one; pixi and conda can." if manager.name == "pip" else ""
+        why = (
+            " pip cannot install one: run this in a clone of llama-core."
+            if manager.name == "pip"
+            else ""
+        )
         yield Finding.of(
             "core-not-installed",
             f"there is no llama core in {install.prefix}.{why}",
@@ -97,9 +113,7 @@ def findings(facts: Facts) -> Iterator[Finding]:
         yield Finding.of(
             "version-mismatch",
             f"{core.package} is {core.version}, but {listing}.",
-            fixes.reinstall(manager, *(f"{m.package}=={core.version}" for m in others))
-            if not manager.name.startswith("pixi")
-            else fixes.reinstall(manager, *(m.package for m in others)),
+            fixes.reinstall(manager, *(m.package for m in others), version=core.version),
         )
         return
     for manifest in install.manifests:

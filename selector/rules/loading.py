@@ -9,6 +9,7 @@ from pathlib import Path
 from selector import fixes
 from selector.facts import Facts, Trial
 from selector.findings import Finding
+from selector.rules.install import PROVIDERS
 from selector.variants import format_version
 
 # Backends round differently, by about 1e-4 on the trial's model. A fault gives about 1.
@@ -24,14 +25,18 @@ def without(facts: Facts, path: str) -> tuple[str, str] | None:
         separators = "[: ]" if name == "LD_PRELOAD" else ":"
         entries = re.split(separators, facts.host.variables.get(name, ""))
 
-        def brings_it(entry: str, name: str = name) -> bool:
-            if name == "LD_LIBRARY_PATH":
-                return Path(os.path.normpath(entry)) == file.parent
-            # The mapped file may be the target of the link that the variable names.
-            return bool(entry) and file.name.startswith(Path(entry).name)
-
-        if any(map(brings_it, entries)):
-            rest = ":".join(entry for entry in entries if entry and not brings_it(entry))
+        # The mapped file may be the target of the link that a variable names.
+        guilty = [
+            entry
+            for entry in filter(None, entries)
+            if (
+                Path(os.path.normpath(entry)) == file.parent
+                if name == "LD_LIBRARY_PATH"
+                else file.name.startswith(Path(entry).name)
+            )
+        ]
+        if guilty and file.is_absolute():
+            rest = ":".join(entry for entry in entries if entry and entry not in guilty)
             return name, f"export {name}={shlex.quote(rest)}" if rest else f"unset {name}"
     return None
 
@@ -56,13 +61,9 @@ def _binding(facts: Facts, trial: Trial) -> Iterator[Finding]:
     install, binding, core = facts.install, facts.install.binding, facts.install.manifest("core")
     if binding is None or core is None:
         return
-    overrides = {
-        name: Path(value)
-        for name in ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB")
-        if (value := facts.host.variables.get(name)) is not None
-    }
+    overrides = facts.host.binding_overrides
     for name, folder in overrides.items():
-        if Path(os.path.normpath(folder)) != install.library_dir:
+        if folder != install.library_dir:
             library = "libmtmd.so" if name == "MTMD_CPP_LIB" else "libllama.so"
             message = f"{name} makes the binding load {folder / library}, not ours."
             yield Finding.of("stray-library", message, f"unset {name}")
@@ -78,8 +79,7 @@ def _binding(facts: Facts, trial: Trial) -> Iterator[Finding]:
 
     restore = fixes.reinstall(install.manager, "llama-core-python")
     if not binding.ours:
-        pip = [str(install.prefix / "bin/python"), "-m", "pip", "uninstall", "llama-cpp-python"]
-        restore = f"{shlex.join(pip)} && {restore}"
+        restore = f"{fixes.remove_from_pypi(install, 'llama-cpp-python')} && {restore}"
     if binding.own_core and not binding.ours and not overrides:
         yield Finding.of(
             "binding-foreign",
@@ -110,45 +110,36 @@ def unloadable(facts: Facts, message: str) -> Finding:
     elif path and not Path(path).is_relative_to(install.prefix):
         fix = f"load the core before whatever loads {path}"
     else:
-        # The library at fault, and else the one that needs it.
-        owners = [
-            manifest.package
-            for name in (Path(path).name, *re.findall(r"lib[\w+-]+\.so", message))
-            for manifest in install.manifests
-            if any(Path(file).name == name for file in manifest.files)
-        ]
-        for name, package in _DEPENDENCIES.items():
-            if re.search(rf"{re.escape(name)}[^ /]*: ", message):
-                owners.insert(0, package)
-        fix = fixes.reinstall(install.manager, owners[0] if owners else "libllama-core")
+        # The library that the message starts with, or else the one that needs it.
+        names = re.findall(r"(lib[\w+-]+)\.so[.\d]*: ", message) + re.findall(
+            r"(lib[\w-]+)\.so", message
+        )
+        ours = {
+            Path(f).name.split(".so")[0]: (m.package,)
+            for m in install.manifests
+            if m.kind != "level"
+            for f in m.files
+        }
+        owners = (packages for name in names if (packages := (PROVIDERS | ours).get(name)))
+        fix = fixes.reinstall(install.manager, *next(owners, ("libllama-core",)))
     return Finding.of("library-unloadable", f"{message}.", fix)
 
 
-# The packages of the libraries that ours link.
-_DEPENDENCIES = {
-    "libstdc++": "libstdcxx",
-    "libgcc_s": "libgcc",
-    "libgomp": "_openmp_mutex",
-    "libvulkan": "libvulkan-loader",
-    "libcblas": "libcblas",
-    "libcudart": "cuda-cudart",
-    "libcublas": "libcublas",
-}
-
-
 def _trial(facts: Facts, trial: Trial) -> Iterator[Finding]:
+    # A first compile of PTX, or a cold network disk, can outlast the deadline too.
+    patience = " If it is only slow, raise --timeout." if "within" in (trial.failure or "") else ""
     if trial.unloadable:
         yield unloadable(facts, trial.unloadable)
     elif trial.failure and trial.works_on_cpu:
         yield Finding.of(
             "accelerator-failed",
-            f"with the accelerator, the trial {trial.failure}; on the CPU alone it runs.",
+            f"with the accelerator, the trial {trial.failure}; on the CPU alone it runs.{patience}",
             "reboot or reinstall the GPU's driver; until then: export LLAMA_CORE_ACCELERATOR=cpu",
         )
     elif trial.failure:
         yield Finding.of(
             "trial-failed",
-            f"the trial {trial.failure}.",
+            f"the trial {trial.failure}.{patience}",
             "rebuild that core"
             if facts.install.self_compiled
             else fixes.reinstall(facts.install.manager, "libllama-core"),
