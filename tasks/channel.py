@@ -47,7 +47,7 @@ def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
         for package in packages_in(folder):
             if before.get(name) != after[name] or not (channel / package).exists():
                 with appearing(channel / package) as partial:
-                    shutil.copy(folder / package, partial)
+                    shutil.copyfile(folder / package, partial)
 
     # Indexed aside, so that the channel's own index changes in one step, and before files go.
     aside = channel / ".index"

@@ -35,6 +35,8 @@ def ccache_environment() -> dict[str, str]:
         "CCACHE_BASEDIR": str(WORK),
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_DEPEND": "1",  # a miss then costs no extra pass of the preprocessor
+        # Headers are hard links, whose ctime changes whenever another environment is made.
+        "CCACHE_SLOPPINESS": "include_file_ctime",
         # Each build installs the compiler anew, so its file's date says nothing.
         "CCACHE_COMPILERCHECK": "%compiler% --version",
     }

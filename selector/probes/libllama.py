@@ -80,7 +80,7 @@ class Libllama:
             accelerator=account["accelerator"],
             cpu_level=account["cpu_level"],
             asked=account["asked"],
-            cpu_cap=account.get("cpu_cap", ""),
+            cpu_cap=account["cpu_cap"],
             attempts=tuple(
                 Attempt(a["name"], a["path"], a["taken"], a["reason"]) for a in account["attempts"]
             ),
