@@ -25,8 +25,9 @@ static bool preload(const std::string & name, bool from_system, record & found) 
     void * handle = dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD);
     for (const auto & dir : dirs) {
         std::error_code ignored;
-        if (!handle && fs::exists(dir / name, ignored) && !(handle = dlopen((dir / name).c_str(), RTLD_NOW))) {
-            return found.fail("cuda", "library-unloadable", name + " does not load: " + dlerror() + ".", dir / name);
+        std::string     error;
+        if (!handle && fs::exists(dir / name, ignored) && !(handle = open_library(dir / name, error))) {
+            return found.fail("cuda", "library-unloadable", name + " does not load: " + error + ".", dir / name);
         }
     }
     if (!handle && from_system) {

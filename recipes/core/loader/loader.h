@@ -76,6 +76,8 @@ struct record {
     bool must_load(const std::string & backend, const fs::path & path);
 };
 
+// dlopen, but a truncated file is an `error` too, and no crash.
+void * open_library(const fs::path & path, std::string & error);
 // Users' text as it may stand in a one-line message.
 std::string in_quotes(const std::string & text);
 std::string join(const std::vector<std::string> & words);

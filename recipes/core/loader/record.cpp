@@ -2,7 +2,10 @@
 #include "loader.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 
+#include <cstring>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 namespace llama_core {
@@ -23,6 +26,31 @@ bool record::fail(const std::string & backend, const std::string & code, const s
                   const std::string & subject) {
     problems.push_back({ backend, code, message, subject });
     return false;
+}
+
+// dlopen maps a file that was cut short, and then dies of SIGBUS.
+static bool is_truncated(const fs::path & path) {
+    std::ifstream file(path, std::ios::binary);
+    Elf64_Ehdr    header = {};
+    file.read(reinterpret_cast<char *>(&header), sizeof header).seekg(header.e_phoff);
+    for (int i = 0; i < header.e_phnum && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0; i++) {
+        Elf64_Phdr segment = {};
+        if (file.read(reinterpret_cast<char *>(&segment), sizeof segment) && segment.p_type == PT_LOAD &&
+            segment.p_offset + segment.p_filesz > fs::file_size(path)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void * open_library(const fs::path & path, std::string & error) {
+    if (is_truncated(path)) {
+        error = path.string() + ": file too short";
+        return nullptr;
+    }
+    void * handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    error         = handle ? "" : dlerror();
+    return handle;
 }
 
 namespace {
@@ -59,8 +87,8 @@ ggml_backend_reg_t record::load(const std::string & backend, const fs::path & pa
         return nullptr;
     }
     // The handle stays open: a backend that has started a driver cannot be unloaded safely.
-    if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-        fail(backend, "library-unloadable", path.filename().string() + " does not load: " + dlerror() + ".", path);
+    if (std::string error; !open_library(path, error)) {
+        fail(backend, "library-unloadable", path.filename().string() + " does not load: " + error + ".", path);
         return nullptr;
     }
     const error_capture capture(errors);
