@@ -41,6 +41,14 @@ class Host:
 
 
 @dataclass(frozen=True)
+class Clone:
+    """The checkout whose output/ is an environment's channel."""
+
+    pixiw: Path
+    packages: frozenset[str]  # those that it has built
+
+
+@dataclass(frozen=True)
 class Manager:
     """The tool that made an environment, and what a command needs to reach it from here."""
 
@@ -48,6 +56,7 @@ class Manager:
     target: tuple[str, ...] = ()
     channel: str | None = None
     environment: str | None = None  # of a pixi workspace, if not the default
+    clone: Clone | None = None
 
 
 @dataclass(frozen=True)
@@ -152,6 +161,7 @@ class Trial:
     inference: Inference | None = None
     failure: str | None = None  # how it ended, if it hung, crashed or was refused
     works_on_cpu: bool = False  # after such a failure, with no plugin loaded
+    tools_failure: str | None = None  # why the programs' own libraries do not load
 
 
 @dataclass(frozen=True)

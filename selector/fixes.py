@@ -31,10 +31,20 @@ def _remove(manager: Manager, package: str) -> str:
     return _command(manager, "remove", *force, package)
 
 
+def _pip(install: Install, *arguments: str) -> str:
+    return shlex.join([str(install.prefix / "bin/python"), "-m", "pip", *arguments])
+
+
+def add_from_pypi(install: Install, *requirements: str) -> str:
+    if install.manager.name == "pixi":
+        return _command(install.manager, "add", "--pypi", *requirements)
+    return _pip(install, "install", *requirements)
+
+
 def remove_from_pypi(install: Install, package: str) -> str:
     if install.manager.name == "pixi":
         return _command(install.manager, "remove", "--pypi", package)
-    return shlex.join([str(install.prefix / "bin/python"), "-m", "pip", "uninstall", "-y", package])
+    return _pip(install, "uninstall", "-y", package)
 
 
 def reinstall(manager: Manager, *packages: str, version: str = "") -> str:
@@ -54,8 +64,11 @@ def reinstall(manager: Manager, *packages: str, version: str = "") -> str:
 
 def switch(install: Install, variant: str) -> str:
     """Install a variant's pin. conda and pixi need another pin removed first."""
-    wanted, present = pin_package(variant), install.manifest("pin")
-    command = add(install.manager, wanted)
-    if present is None or present.package == wanted or install.manager.name == "pip":
-        return command
-    return f"{_remove(install.manager, present.package)} && {command}"
+    manager, wanted, present = install.manager, pin_package(variant), install.manifest("pin")
+    steps = []
+    if manager.clone and wanted not in manager.clone.packages:
+        build = ("run", "build", variant.removeprefix("system_"))
+        steps.append(shlex.join([str(manager.clone.pixiw), *build]))
+    if present and present.package != wanted and manager.name != "pip":
+        steps.append(_remove(manager, present.package))
+    return " && ".join([*steps, add(manager, wanted)])

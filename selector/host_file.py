@@ -78,7 +78,8 @@ def _parse(name: str, content: bytes) -> Node:
         failure=nvidia.get("failure"),
     )
     vendors = tuple(map(str, _field(host, "gpu_vendors", list)))
-    return Node(name, Host(driver, vendors, slurm_without_gpu=bool(host.get("slurm_without_gpu"))))
+    container, slurm = (bool(host.get(place)) for place in ("container", "slurm_without_gpu"))
+    return Node(name, Host(driver, vendors, container, slurm_without_gpu=slurm))
 
 
 def read_host_file(path: Path) -> Node:

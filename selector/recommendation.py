@@ -8,6 +8,8 @@ from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH
 from selector.host_file import Node
 from selector.variants import Variant, best_cuda_variant, format_version
 
+_NVML_ERROR_DRIVER_NOT_LOADED = 9
+
 
 @dataclass(frozen=True)
 class Recommendation:
@@ -43,8 +45,14 @@ def _refuse_if_blind(node: Node) -> None:
         cause = f"the process that asked its NVIDIA driver {nvidia.failure}"
     elif nvidia.nvml_error == NVML_ERROR_LIB_RM_VERSION_MISMATCH:
         cause = "its NVIDIA driver was updated without a reboot"
-    elif host.slurm_without_gpu and "NVIDIA" in host.gpu_vendors and not nvidia.cards:
+    elif nvidia.cards or "NVIDIA" not in host.gpu_vendors:
+        return
+    elif host.slurm_without_gpu:
         cause = "it was inspected in a Slurm job without --gres=gpu:1"
+    elif host.container:
+        cause = "it was inspected in a container without --gpus all"
+    elif nvidia.nvml_error not in (None, _NVML_ERROR_DRIVER_NOT_LOADED):
+        cause = f"its NVIDIA driver answered with NVML error {nvidia.nvml_error}"
     else:
         return
     raise InputError(f"the GPUs of {node.name} are unknown: {cause}.")

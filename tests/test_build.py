@@ -48,6 +48,15 @@ def test_second_clone_builds_nothing(clone):
     assert len(packages_in(clone / "output")) == 11
 
 
+def test_demo_verifies_and_answers_with_the_callers_model(clone, model):
+    command = (sys.executable, "-m", "tasks.demo", "--model", model.name, "--prompt", "a")
+    variables = TOOLS | {"LLAMA_CORE_CALLER_DIR": model.parent}
+    report, answer = run(*command, cwd=clone, env=variables).stdout.split("\n> a\n")
+    for words in (": ok", "kernel", "tokens/s"):
+        assert words in report
+    assert len(answer) > 8
+
+
 @pytest.mark.parametrize(
     ("file", "stale"),
     [

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -172,6 +171,10 @@ def test_g6_failure_after_suspend_is_named(cuda12, cause, driver):
     assert "nvidia_uvm" in finding["fix"]
 
 
+# Below the default deadlines, so that a --timeout which is ignored fails the test.
+LIMIT = ("timeout", "19")
+
+
 def processes_with(marker):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
@@ -185,7 +188,7 @@ def test_g7_driver_that_hangs_or_crashes_leaves_an_answer_and_no_child(
     cuda12, driver, tmp_path, ending, evidence
 ):
     variables = driver(cu_init=ending, nvml_init=ending) | {"MARKER": tmp_path}
-    finding = only_fault(cuda12.verify("--timeout", "4", env=variables, status=1))
+    finding = only_fault(cuda12.verify("--timeout", "4", env=variables, via=LIMIT, status=1))
     assert finding["code"] == "accelerator-failed"
     assert evidence in finding["message"]
     assert processes_with(f"MARKER={tmp_path}") == []
@@ -272,11 +275,10 @@ def system(installed):
 
 
 def test_system_runtime_comes_from_nvidias_wheels_before_cuda_home(
-    system, cuda12, driver, model, tmp_path
+    system, cuda12, cause, driver, model, tmp_path
 ):
     env = system.copy(tmp_path)
-    wheels = ("nvidia-cuda-runtime-cu12==12.9.*", "nvidia-cublas-cu12==12.9.*")
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", env.site_packages, *wheels)
+    env.apply(cause(env, "cuda-runtime-missing", driver())["fix"].partition(", or: ")[2])
     folders = runtime_started(env, model, driver() | {"CUDA_HOME": cuda12.prefix})
     assert {folder.parent.name for folder in folders} == {"cublas", "cuda_runtime"}
 

@@ -44,6 +44,8 @@ def test_missing_library(made_by, manager, tmp_path):
         ("lib/llama-core/libggml-rpc.so", None, "plugin-missing", 3),
         ("lib/llama-core/libggml-cpu-haswell.so", b"cut short", "library-unloadable", 3),
         ("lib/llama-core/libllama.so", b"cut short", "library-unloadable", 1),
+        ("lib/llama-core/libllama-common.so", b"cut short", "library-unloadable", 3),
+        ("lib/libssl.so.3", b"cut short", "library-unloadable", 3),
         ("lib/libgomp.so.1.0.0", b"cut short", "library-unloadable", 1),
         ("share/llama-core/llama-core-tools.json", b"{", "manifest-invalid", 1),
         ("share/llama-core/llama-core-tools.json", None, "library-missing", 1),
@@ -57,11 +59,14 @@ def test_damaged_file(damaged, file, content, code, status):
     cure(damaged, code, status, via=cpu("Haswell") if "-cpu-" in file else ())
 
 
-def test_core_that_crashes(damaged):
-    library = (damaged.lib / "libllama.so").resolve()
-    content = library.read_bytes()
-    replace_file(library, content[: len(content) // 2])
-    cure(damaged, "trial-failed", 1)
+@pytest.mark.parametrize(
+    ("name", "code", "status"),
+    [("libllama.so", "trial-failed", 1), ("libllama-common.so", "library-unloadable", 3)],
+)
+def test_library_that_crashes_the_dynamic_loader(damaged, name, code, status):
+    library = (damaged.lib / name).resolve()
+    replace_file(library, library.read_bytes()[:200_000])
+    cure(damaged, code, status)
 
 
 def test_package_of_another_version(damaged):

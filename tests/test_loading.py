@@ -1,5 +1,6 @@
 """The right libraries load, or the wrong one is named."""
 
+import json
 import re
 import shutil
 import sys
@@ -9,6 +10,7 @@ import pytest
 from tasks.source import Source
 from tests.installs import (
     TOOLS,
+    edit_manifest,
     install_upstream_binding,
     is_text,
     mapped,
@@ -242,12 +244,28 @@ def test_damaged_manifest_is_named_and_stops_no_program(damaged, model, damage):
     assert "warning[manifest-invalid]" in line
 
 
-def test_file_that_is_no_kernel_is_named(damaged, model):
+def test_manifest_with_a_field_of_the_wrong_type_is_named(damaged):
+    edit_manifest(damaged, "llama-core-microarch", level="3")
+    assert only_fault(damaged.verify(status=1))["code"] == "manifest-invalid"
+
+
+@pytest.mark.parametrize("truncated", [False, True], ids=["another library", "truncated"])
+def test_file_that_is_no_kernel_is_named(damaged, model, truncated):
     best = damaged.lib / f"libggml-cpu-{damaged.verify()['selected']['kernel']}.so"
-    replace_file(best, (damaged.lib / "libggml-base.so").read_bytes())
+    other = damaged.lib / "libggml-base.so"
+    replace_file(best, best.read_bytes()[:200_000] if truncated else other.read_bytes())
     assert best.name in only_fault(damaged.verify(status=3))["message"]
     (line,) = our_lines(damaged.generate(model).stderr)
     assert "warning[library-unloadable]" in line
+
+
+def test_verify_works_under_a_parent_that_ignores_its_children(env):
+    assert env.verify(via=(tool("env"), "--ignore-signal=CHLD"))["status"] == "ok"
+
+
+def test_inspect_judges_by_the_requirement_too(env):
+    data = env.selector("inspect", "--json", env={"LLAMA_CORE_REQUIRE": "gpu"}).stdout
+    assert json.loads(data)["report"]["status"] == "broken"
 
 
 def test_rpc_server_honours_the_requirement(env):

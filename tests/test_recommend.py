@@ -22,7 +22,7 @@ from selector.facts import (
 )
 from selector.rules import judge
 from selector.variants import all_variants, parse_version, pin_package
-from tests.installs import CHANNEL, tool
+from tests.installs import CHANNEL, replace_file, tool
 from tests.places import pci_card
 from tests.rendered import dry_run
 
@@ -34,7 +34,7 @@ def write_host(path, cuda=None, *capabilities, encoding="utf-8"):
     return path
 
 
-def recommend(env, *hosts, **options):
+def recommend(env, /, *hosts, **options):
     return json.loads(env.selector("recommend", "--json", *hosts, **options).stdout)
 
 
@@ -57,16 +57,35 @@ def test_cluster_gets_the_variant_that_serves_most_cards(env, tmp_path, nodes, v
 
 
 @pytest.mark.parametrize(
-    ("scene", "cause"),
+    ("scene", "place", "cause"),
     [
-        ({"nvml_init": "NVML_ERROR_LIB_RM_VERSION_MISMATCH"}, "without a reboot"),
-        ({"nvml_init": "crash"}, "SIGSEGV"),
-        ({"cards": []}, "--gres=gpu:1"),
+        ({"nvml_init": "NVML_ERROR_LIB_RM_VERSION_MISMATCH"}, {}, "without a reboot"),
+        ({"nvml_init": "NVML_ERROR_GPU_IS_LOST"}, {}, "NVML error 15"),
+        ({"nvml_init": "crash"}, {}, "SIGSEGV"),
+        ({"cards": []}, {"SLURM_JOB_ID": "7"}, "--gres=gpu:1"),
+        ({"cards": []}, {"KUBERNETES_SERVICE_HOST": "cluster"}, "--gpus all"),
     ],
 )
-def test_gpu_that_cannot_be_seen_is_not_taken_for_none(env, driver, on_host, scene, cause):
-    variables, host = driver(**scene) | {"SLURM_JOB_ID": "7"}, on_host(pci_card("0x10de"))
-    assert cause in env.selector("recommend", env=variables, via=host, status=2).stderr
+def test_gpu_that_cannot_be_seen_is_not_taken_for_none(
+    env, driver, on_host, tmp_path, scene, place, cause
+):
+    there = {"env": driver(**scene) | place, "via": on_host(pci_card("0x10de"))}
+    assert cause in env.selector("recommend", status=2, **there).stderr
+    (tmp_path / "host.json").write_text(env.selector("inspect", "--json", **there).stdout)
+    assert cause in env.selector("recommend", tmp_path / "host.json", status=2).stderr
+
+
+def test_variant_that_the_clones_channel_lacks_is_built_first(damaged, driver, tmp_path):
+    pixiw, channel = tmp_path / "my clone/pixiw", tmp_path / "my clone/output/linux-64"
+    channel.mkdir(parents=True)
+    pixiw.touch(0o755)
+    for record in damaged.prefix.glob("conda-meta/*llama-core*.json"):
+        moved = json.loads(record.read_bytes()) | {"url": (channel / "a-1-0.conda").as_uri()}
+        replace_file(record, json.dumps(moved).encode())
+    build, install = recommend(damaged, env=driver("12.4"))["command"].split(" && ")
+    assert shlex.split(build) == [str(pixiw), "run", "build", "cuda12"]
+    (channel / "llama-core-cuda12-1-0.conda").touch()
+    assert recommend(damaged, env=driver("12.4"))["command"] == install
 
 
 def test_inspects_json_is_a_host_file(env, driver, tmp_path):
@@ -79,7 +98,7 @@ def test_inspects_json_is_a_host_file(env, driver, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_host_file_as_windows_saves_it_reads_the_same(tmp_path, encoding):
     path = write_host(tmp_path / "a.json", (12, 4), (8, 6), encoding=encoding)
-    assert host_file.read_host_file(path).nvidia.gpus == [((12, 4), (8, 6))]
+    assert host_file.read_host_file(path).host.nvidia.gpus == [((12, 4), (8, 6))]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +148,8 @@ def test_recommended_command_solves_to_a_build_without_fault(
     env, driver, on_host, rendered_channel, tmp_path, cuda, card, variant, archspec, level
 ):
     variables = driver(cuda, [f"{card}:{CARDS[card]}"]) if card else {}
-    program, *words = shlex.split(recommend(env, env=variables, via=on_host())["command"])
+    steps = recommend(env, env=variables, via=on_host())["command"].split(" && ")
+    program, *words = shlex.split(steps[-1])
     # As printed, but for a new environment, and on the channel that has every variant.
     swaps = {"install": "create", str(env.prefix): tmp_path / "new", str(CHANNEL): rendered_channel}
     solution = dry_run(

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import jsonschema
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -108,6 +109,7 @@ TRIALS = st.builds(
     inference=st.none() | st.builds(f.Inference, BACKENDS, TEXT, st.just({}), st.floats(0, 2)),
     failure=some(None, None) | MESSAGE,
     works_on_cpu=st.booleans(),
+    tools_failure=some(None, None) | MESSAGE,
 )
 FACTS = st.builds(
     f.Facts,
@@ -157,6 +159,23 @@ def test_dependency_that_is_gone_is_blamed_on_its_package():
     trial = f.Trial(loader=f.Loader(problems=(f.Problem("vulkan", "library-unloadable", message),)))
     (finding,) = judge(f.Facts(f.Host(), install, trial)).findings
     assert finding.fix == "pixi reinstall libvulkan-loader"
+
+
+@pytest.mark.parametrize(
+    ("vendors", "require", "fix"),
+    [
+        ((), "", "pixi add llama-core-cpu"),
+        ((), "gpu", "run this on a host with such a GPU, or stop requiring gpu"),
+        (("AMD",), "gpu", "pixi add llama-core-vulkan"),
+        (("AMD",), "cuda", "run this on a host with such a GPU, or stop requiring cuda"),
+    ],
+)
+def test_fix_on_a_host_without_an_nvidia_card_heeds_the_requirement(vendors, require, fix):
+    core = f.Manifest("core", "libllama-core", "1")
+    install = f.Install(PREFIX, PREFIX / "lib/llama-core", f.Manager("pixi"), (core,))
+    trial = f.Trial(loader=f.Loader(problems=(f.Problem("cuda", "cuda-no-driver", "none."),)))
+    (finding,) = judge(f.Facts(f.Host(gpu_vendors=vendors), install, trial, require)).findings
+    assert finding.fix == fix
 
 
 def test_every_code_that_the_loader_or_a_rule_gives_is_in_the_table_and_no_other():

@@ -20,7 +20,8 @@ def test_s1_fix_is_in_the_words_of_the_tool_that_made_the_environment(made_by, d
     finding = only_fault(made_by(manager).verify(env=driver(), status=3))
     assert finding["code"] == "gpu-unused"
     assert "H100" in finding["message"]
-    assert finding["fix"].startswith("pixi add " if manager == "pixi" else f"{manager} install ")
+    last_step = finding["fix"].split(" && ")[-1]
+    assert last_step.startswith("pixi add " if manager == "pixi" else f"{manager} install ")
     assert finding["fix"].endswith(" llama-core-cuda12")
 
 

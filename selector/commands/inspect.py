@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> Result:
     from selector.probes.cpu import probe_cpu  # its imports would slow every other command
 
     install = probe_install(args.prefix)
-    facts = checking.gather(install)
+    facts = checking.gather(install, checking.requirement())
     report, cpu, system = judge(facts), asdict(probe_cpu()), platform.platform()
     packages = {
         m.package: " ".join(filter(None, (m.version, m.variant, *m.architectures)))

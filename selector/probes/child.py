@@ -64,13 +64,14 @@ class Child(Generic[T]):
 
     def _end(self) -> int:
         """Kill the child, and return its exit code if it ends; in the kernel it may not."""
-        with suppress(ProcessLookupError):
+        # Where SIGCHLD is ignored, a child that has ended is gone at once.
+        with suppress(ProcessLookupError, ChildProcessError):
             os.kill(self._pid, signal.SIGKILL)
-        for _ in range(1000):
-            pid, status = os.waitpid(self._pid, os.WNOHANG)
-            if pid:
-                return os.waitstatus_to_exitcode(status)
-            time.sleep(0.001)
+            for _ in range(1000):
+                pid, status = os.waitpid(self._pid, os.WNOHANG)
+                if pid:
+                    return os.waitstatus_to_exitcode(status)
+                time.sleep(0.001)
         return 0
 
     def result(self) -> T:

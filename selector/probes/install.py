@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from selector.errors import InputError
@@ -21,7 +21,7 @@ def default_prefix() -> Path:
 def _read(path: Path) -> Manifest:
     data = json.loads(path.read_bytes())
     is_plugin = data["kind"] == "plugin"
-    return Manifest(
+    manifest = Manifest(
         kind=data["kind"],
         package=data["package"],
         version=data["version"],
@@ -31,9 +31,16 @@ def _read(path: Path) -> Manifest:
         runtime="" if is_plugin else data.get("runtime", ""),
         backend=data.get("backend", ""),
         level=data.get("level", 0),
-        architectures=(*data.get("machine_code", ()), *(a + PTX for a in data.get("ptx", ()))),
-        cuda_libraries=tuple(data.get("runtime", ())) if is_plugin else (),
+        architectures=(
+            *map(str, data.get("machine_code", ())),
+            *(a + PTX for a in data.get("ptx", ())),
+        ),
+        cuda_libraries=tuple(map(str, data.get("runtime", ()))) if is_plugin else (),
     )
+    for field in fields(manifest):
+        if field.type in (str, int) and type(getattr(manifest, field.name)) is not field.type:
+            raise TypeError(field.name)
+    return manifest
 
 
 def _real_files(folder: Path) -> frozenset[Path]:

@@ -4,10 +4,11 @@ import json
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from selector.facts import Manager
+from selector.facts import Clone, Manager
 
 
 def _channel(meta: Path) -> str | None:
@@ -23,12 +24,17 @@ def _channel(meta: Path) -> str | None:
     return None
 
 
+def _clone(channel: str | None) -> Clone | None:
+    if not channel or not os.access(pixiw := Path(channel).parent / "pixiw", os.X_OK):
+        return None
+    files = Path(channel).glob("*/*.conda")
+    return Clone(pixiw, frozenset(file.name.rsplit("-", 2)[0] for file in files))
+
+
 def _pixi(prefix: Path) -> Manager:
     # A workspace keeps its environments in .pixi/envs/; pixi global, beside its manifests.
     if (prefix.parent.parent / "manifests" / "pixi-global.toml").exists():
-        return Manager(
-            "pixi-global", ("--environment", prefix.name), _channel(prefix / "conda-meta")
-        )
+        return Manager("pixi-global", ("--environment", prefix.name))
     workspace = prefix.parent.parent.parent
     with suppress(OSError, KeyError, ValueError):
         recorded = Path(json.loads((prefix / "conda-meta/pixi").read_bytes())["manifest_path"])
@@ -41,13 +47,8 @@ def _pixi(prefix: Path) -> Manager:
     )
 
 
-def probe_manager(prefix: Path) -> Manager:
-    meta = prefix / "conda-meta"
-    if not meta.is_dir():
-        return Manager("pip")
-    if (meta / "pixi").exists():
-        return _pixi(prefix)
-    history = meta / "history"
+def _conda(prefix: Path) -> Manager:
+    history = prefix / "conda-meta/history"
     text = history.read_text(errors="replace") if history.exists() else ""
     programs = re.findall(
         r"^# cmd: (?:.*?/)??(micromamba|mamba|conda)(?:/__main__\.py)? ", text, re.M
@@ -56,5 +57,13 @@ def probe_manager(prefix: Path) -> Manager:
     return Manager(
         programs[-1] if programs else "conda",
         target=() if active else ("--prefix", str(prefix)),
-        channel=_channel(meta),
     )
+
+
+def probe_manager(prefix: Path) -> Manager:
+    meta = prefix / "conda-meta"
+    if not meta.is_dir():
+        return Manager("pip")
+    manager = _pixi(prefix) if (meta / "pixi").exists() else _conda(prefix)
+    channel = _channel(meta)
+    return replace(manager, channel=channel, clone=_clone(channel))

@@ -109,6 +109,23 @@ def _run(install: Install, model: Path, require: str, cpu_only: bool) -> Trial:
     return replace(trial, inference=inference, mapped=mapped_libraries())
 
 
+def _open_tools(install: Install) -> str | None:
+    """The dynamic loader's message, if it refuses a library that only the programs link."""
+    try:
+        for library in sorted(install.library_dir.glob("libllama-*.so")):
+            ctypes.CDLL(str(library))
+    except OSError as error:
+        return str(error)
+    return None
+
+
+def _probe_tools(install: Install, seconds: float) -> str | None:
+    try:
+        return Child(lambda: _open_tools(install), seconds).result()
+    except ChildError as error:
+        return f"the process that loaded their libraries {error}"
+
+
 def probe_trial(install: Install, require: str, seconds: float) -> Trial:
     def attempt(cpu_only: bool) -> Trial:
         try:
@@ -125,4 +142,6 @@ def probe_trial(install: Install, require: str, seconds: float) -> Trial:
             second = attempt(cpu_only=True)
             if second.inference:
                 return replace(second, inference=None, failure=trial.failure, works_on_cpu=True)
-        return trial
+    if trial.inference and install.manifest("tools"):
+        return replace(trial, tools_failure=_probe_tools(install, seconds))
+    return trial

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from selector import fixes
-from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH, Facts, Problem, Trial
+from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH, Facts, Install, Problem, Trial
 from selector.findings import Finding
 from selector.rules.loading import without
 from selector.variants import (
@@ -49,7 +49,7 @@ def _better_build(facts: Facts, gpus: list[tuple[Version, Version]]) -> tuple[st
     if best and (facts.install.variant or "").endswith(best.name):
         return (
             f"The full {best.name} build serves it.",
-            f"build llama-core again without --cuda-archs: ./pixiw run build {best.name}",
+            f"./pixiw run build {best.name}, without --cuda-archs; then make this environment anew",
         )
     if best:
         return f"The {best.name} build serves it.", _switch_cuda(facts, best.name)
@@ -73,15 +73,23 @@ def _fix_for_place(facts: Facts) -> tuple[str, str]:
         variant = all_variants().get((facts.install.variant or "").removeprefix("system_"))
         first = (variant and variant.first_driver) or cuda_variants()[0].first_driver
         return "An NVIDIA card is on the PCI bus.", f"install NVIDIA's driver, {first} or later"
-    return "This host has no NVIDIA card.", fixes.switch(facts.install, "cpu")
+    if host.gpu_vendors and facts.require != "cuda":
+        return "This host has no NVIDIA card.", fixes.switch(facts.install, "vulkan")
+    return "This host has no NVIDIA card.", _do_without_gpu(facts)
 
 
-def _runtime_fix(library: str) -> str:
+def _do_without_gpu(facts: Facts) -> str:
+    if facts.require:  # the CPU build would only bring another finding
+        return f"run this on a host with such a GPU, or stop requiring {facts.require}"
+    return fixes.switch(facts.install, "cpu")
+
+
+def _runtime_fix(install: Install, library: str) -> str:
     major = library.rpartition(".")[2]
     # NVIDIA's wheels dropped the suffix with CUDA 13.
     suffix = "-cu12" if major == "12" else ""
-    wheel = "nvidia-cuda-runtime" if "cudart" in library else "nvidia-cublas"
-    return f"set CUDA_HOME to a CUDA {major} toolkit, or: pip install '{wheel}{suffix}=={major}.*'"
+    wheels = (f"nvidia-{name}{suffix}=={major}.*" for name in ("cuda-runtime", "cublas"))
+    return f"set CUDA_HOME to a CUDA {major} toolkit, or: {fixes.add_from_pypi(install, *wheels)}"
 
 
 def _explain(facts: Facts, trial: Trial, problem: Problem) -> tuple[str, str]:
@@ -115,7 +123,7 @@ def _explain(facts: Facts, trial: Trial, problem: Problem) -> tuple[str, str]:
         case "cuda-init-failed" if "CUDA_ERROR_COMPAT_NOT_SUPPORTED" in problem.message:
             return "", "take cuda-compat's libcuda off the library path"
         case "cuda-runtime-missing":
-            return "", _runtime_fix(problem.subject)
+            return "", _runtime_fix(install, problem.subject)
         case "vulkan-software-only" | "vulkan-no-device" | "vulkan-device-unsupported":
             return "", _vulkan_fix(facts)
         case "accelerator-not-installed" if problem.backend == "vulkan":
@@ -137,7 +145,7 @@ def _vulkan_fix(facts: Facts) -> str:
     vendors = facts.host.gpu_vendors
     if vendors:
         return f"install or update the Vulkan driver for the {' or '.join(vendors)} GPU"
-    return fixes.switch(facts.install, "cpu")
+    return _do_without_gpu(facts)
 
 
 def _some_gpu_build(facts: Facts, wanted: str) -> str:

@@ -97,7 +97,7 @@ def _binding(facts: Facts, trial: Trial) -> Iterator[Finding]:
         )
 
 
-def unloadable(facts: Facts, message: str) -> Finding:
+def unloadable(facts: Facts, message: str, suspect: str = "libllama-core") -> Finding:
     """The dynamic loader's message, with whatever put the library that it blames there."""
     install = facts.install
     blamed = re.search(r"(/[^:]*\.so[.\d]*): ", message)
@@ -121,7 +121,7 @@ def unloadable(facts: Facts, message: str) -> Finding:
             for f in m.files
         }
         owners = (packages for name in names if (packages := (PROVIDERS | ours).get(name)))
-        fix = fixes.reinstall(install.manager, *next(owners, ("libllama-core",)))
+        fix = fixes.reinstall(install.manager, *next(owners, (suspect,)))
     return Finding.of("library-unloadable", f"{message}.", fix)
 
 
@@ -151,6 +151,9 @@ def _trial(facts: Facts, trial: Trial) -> Iterator[Finding]:
             f"{trial.inference.error:.2g}, and {TOLERANCE:g} is the limit.",
             "update the GPU's driver; until then: export LLAMA_CORE_ACCELERATOR=cpu",
         )
+    if trial.tools_failure:
+        message = f"the programs cannot start: {trial.tools_failure}"
+        yield unloadable(facts, message, "llama-core-tools")
 
 
 def findings(facts: Facts, trial: Trial) -> Iterator[Finding]:
