@@ -1,12 +1,12 @@
 """The models of the demo and the benchmark, made once and kept in the cache."""
 
 import os
-import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from selector.seeded_model import Shape, write_model
 from tasks.source import Source
-from tasks.workspace import CACHE, ROOT, TaskError, appearing
+from tasks.workspace import CACHE, appearing, output_of
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SMOLLM_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
@@ -15,10 +15,16 @@ _SMOLLM_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenize
 _LARGE = Shape(width=1536, feed_forward=4096, layers=20, heads=12, kv_heads=4, vocabulary=32000)
 
 
-def _run(purpose: str, *command: str | Path) -> None:
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
-    if result.returncode:
-        raise TaskError(f"could not {purpose}: {result.stderr.strip()[-600:]}")
+@dataclass(frozen=True)
+class Model:
+    name: str
+    path: Path
+    seeded: bool = False
+    unread: float = 0  # bytes that generation does not touch
+
+    @property
+    def bytes_per_token(self) -> float:
+        return self.path.stat().st_size - self.unread
 
 
 def smollm() -> Path:
@@ -31,19 +37,36 @@ def smollm() -> Path:
         with appearing(model) as partial:
             weights = partial.with_name("SmolLM2-135M-Instruct")
             download = ("hf", "download", SMOLLM, *_SMOLLM_FILES, "--local-dir", weights)
-            _run(f"download {SMOLLM} (--model FILE needs no download)", *pixi, *download)
+            output_of(f"download {SMOLLM} (--model FILE needs no download)", *pixi, *download)
             convert = ("python", converter, weights, "--outtype", "q8_0", "--outfile", partial)
-            _run(f"convert {SMOLLM}", *pixi, *convert)
+            output_of(f"convert {SMOLLM}", *pixi, *convert)
     return model
 
 
-def large_seeded(quantize: Path) -> Path:
-    """Seeded random weights in Q4_K_M. Speed does not depend on their values."""
-    model = CACHE / "models" / "seeded-0.6B-Q4_K_M.gguf"
+def _large() -> Path:
+    """Seeded random weights in Q8_0."""
+    model = CACHE / "models" / "seeded-0.6B-Q8_0.gguf"
     if not model.exists():
         print("writing a model of 0.6B seeded weights", flush=True)
         with appearing(model) as partial:
-            source = partial.with_name("Q8_0.gguf")
-            write_model(source, _LARGE)
-            _run("quantize", quantize, "--allow-requantize", source, partial, "Q4_K_M")
+            write_model(partial, _LARGE)
     return model
+
+
+def _in_q4_k_m(source: Path, quantize: Path) -> Path:
+    model = source.with_name(source.name.replace("Q8_0", "Q4_K_M"))
+    if not model.exists():
+        with appearing(model) as partial:
+            output_of("quantize", quantize, "--allow-requantize", source, partial, "Q4_K_M")
+    return model
+
+
+def benchmark_models(quantize: Path) -> list[Model]:
+    # SmolLM2's embeddings are its output layer too. Of the large model's, a token reads one row.
+    embeddings = _LARGE.width * _LARGE.vocabulary
+    return [
+        Model("SmolLM2-135M Q4_K_M", _in_q4_k_m(smollm(), quantize)),
+        Model("SmolLM2-135M Q8_0", smollm()),
+        Model("seeded 0.6B Q4_K_M", _in_q4_k_m(_large(), quantize), True, embeddings * 4.5 / 8),
+        Model("seeded 0.6B Q8_0", _large(), True, embeddings * 8.5 / 8),
+    ]

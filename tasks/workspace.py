@@ -5,9 +5,10 @@ import fcntl
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
@@ -48,6 +49,22 @@ def exclusive(name: str) -> Iterator[None]:
             print(f"waiting for another {name} that uses {CACHE}", flush=True)
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def output_of(purpose: str, *command: str | Path, variables: Mapping[str, str] = {}) -> str:
+    """What a command prints. If it fails, the error is "could not PURPOSE"."""
+    result = subprocess.run(
+        command,
+        cwd=ROOT,
+        env={**os.environ, **variables},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if result.returncode:
+        raise TaskError(f"could not {purpose}: {(result.stdout + result.stderr).strip()[-600:]}")
+    return result.stdout
 
 
 def remove(folder: Path) -> None:

@@ -1,0 +1,81 @@
+"""Whether our kernels compute what unpatched upstream does."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from selector.probes.child import Child
+from selector.probes.libllama import Libllama
+from selector.rules.loading import TOLERANCE
+from tasks.models import Model
+from tasks.source import Source
+from tasks.workspace import TaskError, output_of
+
+PERPLEXITY_TOLERANCE = 0.005
+_PROMPT = range(300, 367)  # no multiple of any tile's width
+
+
+@dataclass(frozen=True)
+class Agreement:
+    model: str
+    logit_error: float  # normalized and squared
+    perplexity: tuple[float, float] | None  # ours, then the native build's
+
+    def check(self) -> None:
+        ours, theirs = self.perplexity or (1, 1)
+        if not (self.logit_error <= TOLERANCE and abs(ours / theirs - 1) <= PERPLEXITY_TOLERANCE):
+            raise TaskError(f"our results are not upstream's: {self}")
+
+
+def _logits(libraries: Path, model: Model) -> list[float]:
+    """After a prompt, and after one more token: the matrix and the vector code both count."""
+    core = Libllama(libraries)
+    core.load_backends()
+    with core.context(model.path) as context:
+        context.use_all_cores()
+        context.decode(_PROMPT)
+        after_prompt = context.logits()
+        context.decode(_PROMPT[:1])
+        return after_prompt + context.logits()
+
+
+def _perplexity(programs: Path, model: Model) -> float:
+    text = Source.pinned().unpack() / "vendor/llama.cpp/docs/build.md"
+    options = ("-m", model.path, "-f", text, "-c", "512", "--chunks", "8")
+    output = output_of("measure perplexity", programs / "llama-perplexity", *options)
+    return float(re.findall(r"\[\d+\]([\d.]+)", output)[-1])
+
+
+def agreement(prefix: Path, native: Path, model: Model) -> Agreement:
+    def logits(libraries: Path) -> list[float]:
+        return Child(lambda: _logits(libraries, model), 600).result()
+
+    ours, theirs = logits(prefix / "lib/llama-core"), logits(native)
+    error = sum((a - b) ** 2 for a, b in zip(ours, theirs, strict=True)) / sum(b**2 for b in theirs)
+    if model.seeded:
+        return Agreement(model.name, error, None)
+    return Agreement(
+        model.name, error, (_perplexity(prefix / "bin", model), _perplexity(native, model))
+    )
+
+
+def backend_operations(prefix: Path, backend: str) -> int:
+    """Run upstream's test-backend-ops on our libraries, and return how many tests passed."""
+    program, libraries = prefix / "bin/test-backend-ops", prefix / "lib/llama-core"
+    if not program.exists():
+        output_of(
+            "compile test-backend-ops",
+            *(
+                "g++",
+                "-O1",
+                Source.pinned().unpack() / "vendor/llama.cpp/tests/test-backend-ops.cpp",
+            ),
+            *(f"-I{prefix}/include/llama-core", f"-L{libraries}", f"-Wl,-rpath,{libraries}"),
+            *("-lggml", "-lggml-base", "-pthread", "-o", program),
+        )
+    output = output_of("pass test-backend-ops", program, "-b", backend, "-j", str(os.cpu_count()))
+    passed = re.search(r"(\d+)/\1 tests passed", output)
+    if not passed or not int(passed[1]):
+        raise TaskError(f"test-backend-ops ran no test on {backend}.")
+    return int(passed[1])
