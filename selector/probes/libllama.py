@@ -78,7 +78,8 @@ class Libllama:
         return Loader(
             kernel=account["kernel"] or None,
             accelerator=account["accelerator"],
-            cpu_level=account["cpu_level"],
+            # A loader that finds no manifest picks no kernel, and has not asked the CPU.
+            cpu_level=account["cpu_level"] if account["kernel"] else None,
             asked=account["asked"],
             cpu_cap=account["cpu_cap"],
             attempts=tuple(
