@@ -55,7 +55,7 @@ def test_model_gets_its_layers_and_its_speed(env, model):
         (b'\x10\x01\0\0\0\0\0\0{"__metadata__"', "safetensors"),
         (b"PK\x03\x04", "PyTorch checkpoint"),
         (b"tjgg\x03\0\0\0", "came before GGUF"),
-        (gzip.compress(b"GGUF"), "gzip"),
+        (gzip.compress(b"GGUF", mtime=0), "gzip"),
         (b'{"model_type": "llama"}', "JSON"),
         (b"\x7fELF", "unknown format"),
         ("absent", "does not exist"),
