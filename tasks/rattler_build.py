@@ -87,7 +87,6 @@ def _run(job: Job, command: list[str | Path]) -> None:
     log = CACHE / "logs" / f"{job.name}.log"
     log.parent.mkdir(exist_ok=True)
     progress = _Progress(job.name)
-    progress.show(f"building; the log is {log}")
     with (
         log.open("w", buffering=1) as file,
         subprocess.Popen(
@@ -99,9 +98,11 @@ def _run(job: Job, command: list[str | Path]) -> None:
             text=True,
             errors="replace",
             process_group=0,
+            close_fds=False,  # it holds the build's lock too, should it outlive us
         ) as process,
     ):
         try:
+            progress.show(f"building; the log is {log}")
             for line in process.stdout or ():
                 file.write(line)
                 progress.read(line)
@@ -128,7 +129,8 @@ def build(job: Job, earlier: Mapping[str, Path]) -> Path:
         print(f"{job.name} is up to date", flush=True)
         return target
 
-    for stale in ("bld", "build_cache", "inputs", "needs", "test", *SUBDIRS):
+    # src_cache too: rattler-build moves an unpacked archive there piece by piece.
+    for stale in ("bld", "build_cache", "inputs", "needs", "src_cache", "test", *SUBDIRS):
         remove(WORK / stale)
     free = shutil.disk_usage(CACHE).free / 2**30
     if free < NEEDED_GIB:

@@ -93,7 +93,10 @@ def test_digest_is_in_every_build_string_and_in_the_staged_script(tmp_path):
     assert {stage["build"]["script"]["env"]["INPUTS_DIGEST"] for stage in stages} == {"new"}
 
 
-def test_edited_patch_reaches_the_package_also_after_an_interruption(clone, tmp_path):
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+def test_edited_patch_reaches_the_package_also_after_an_interruption(
+    clone, tmp_path, ending, status
+):
     build(clone, "cpu")
     before = packages_in(clone / "output")
     patch = clone / "recipes/binding/patches/0001-find-the-core-in-lib-llama-core.patch"
@@ -102,8 +105,8 @@ def test_edited_patch_reaches_the_package_also_after_an_interruption(clone, tmp_
     command = [sys.executable, "-m", "tasks.build", "cpu"]
     with subprocess.Popen(command, cwd=clone, env=BARE | TOOLS, stdout=subprocess.PIPE) as task:
         next(line for line in task.stdout if b"building" in line)
-        task.send_signal(signal.SIGTERM)
-    assert (task.returncode, packages_in(clone / "output")) == (130, before)
+        task.send_signal(ending)
+    assert (task.returncode, packages_in(clone / "output")) == (status, before)
 
     try:
         assert "core is up to date" in build(clone, "cpu").stdout
