@@ -25,6 +25,7 @@ REPORT_SCHEMA = json.loads((ROOT / "selector/data/report.schema.json").read_byte
 # A user's shell with nothing activated. The rest stays, for the sake of proxies and certificates.
 _OURS = re.compile(
     r"_?(CONDA|PIXI|MAMBA|LLAMA|GGML|CUDA|LD|PKG_CONFIG|PYTHON|SLURM|OMP|VK|CMAKE).*"
+    r"|(OPENBLAS|MKL|NPY)_.*"  # these can force code on an emulated CPU that lacks it
 )
 BARE = {name: value for name, value in os.environ.items() if not _OURS.fullmatch(name)} | {
     **CERTIFICATES,

@@ -24,7 +24,7 @@ def render(folder):
         for output in json.loads(rendered.stdout):
             recipe = output["recipe"]
             name, build, needs = recipe["package"]["name"], recipe["build"], recipe["requirements"]
-            down = build.get("variant", {}).get("down_prioritize_variant") or 0
+            down = build.get("variant", {}).get("down_prioritize_variant")
             records.append(
                 {
                     **recipe["package"],
@@ -37,8 +37,9 @@ def render(folder):
                         for spec in needs.get("run", ())
                     ],
                     "constrains": needs.get("run_constraints", []),
-                    "track_features": " ".join(f"{name}-p-{n}" for n in range(down)),
                 }
+                # To pixi, an empty string here is a feature too.
+                | ({"track_features": f"{name}-p-0"} if down else {})
             )
     (folder / "records.json").write_text(json.dumps(records))
     write_channel(folder / "channel", records)
