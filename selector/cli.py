@@ -46,6 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, LoadError) as error:
         print(f"llama-core: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"llama-core: error: {where}{error.strerror}.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     print(json.dumps(result.data, indent=2) if args.json else "\n".join(result.lines))

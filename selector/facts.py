@@ -75,6 +75,15 @@ class Manifest:
 
 
 @dataclass(frozen=True)
+class Record:
+    """A package in conda-meta."""
+
+    package: str
+    gone: tuple[Path, ...] = ()  # those of its files that matter, and that no manifest lists
+    spoilt_cache: Path | None = None  # its folder in the package cache, if that is damaged too
+
+
+@dataclass(frozen=True)
 class Binding:
     """The llama_cpp that the environment's Python would import."""
 
@@ -84,6 +93,8 @@ class Binding:
     own_core: bool
     numpy: Version | None = None
     symbols: tuple[str, ...] = ()  # what it needs from libllama, read only if versions differ
+    installer: str = ""  # as its dist-info states
+    in_user_site: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,6 +108,7 @@ class Install:
     libraries: frozenset[Path] = frozenset()  # the real paths of the files in library_dir
     binding: Binding | None = None
     self_compiled: bool = False
+    records: tuple[Record, ...] = ()
 
     def manifest(self, kind: str, backend: str = "") -> Manifest | None:
         return next((m for m in self.manifests if (m.kind, m.backend) == (kind, backend)), None)

@@ -25,10 +25,10 @@ def add(manager: Manager, package: str) -> str:
     return _command(manager, "install", *_channels(manager), package)
 
 
-def _remove(manager: Manager, package: str) -> str:
+def _remove(manager: Manager, *packages: str) -> str:
     # --force leaves the package's dependencies, which the next command needs again.
     force = [] if manager.name.startswith("pixi") else ["--force"]
-    return _command(manager, "remove", *force, package)
+    return _command(manager, "remove", *force, *packages)
 
 
 def _pip(install: Install, *arguments: str) -> str:
@@ -41,25 +41,37 @@ def add_from_pypi(install: Install, *requirements: str) -> str:
     return _pip(install, "install", *requirements)
 
 
-def remove_from_pypi(install: Install, package: str) -> str:
-    if install.manager.name == "pixi":
+def remove_from_pypi(install: Install, package: str, installer: str) -> str:
+    if install.manager.name == "pixi" and "pixi" in installer:
         return _command(install.manager, "remove", "--pypi", package)
     return _pip(install, "uninstall", "-y", package)
 
 
-def reinstall(manager: Manager, *packages: str, version: str = "") -> str:
-    if manager.name == "pip":
-        return f"unpack {' and '.join(packages)} here again"
+def _link_again(install: Install, packages: tuple[str, ...], version: str) -> list[str]:
+    manager = install.manager
     if manager.name == "pixi-global":
         # It reinstalls whole environments, which are named after what was asked for.
-        return _command(
-            manager, "install", "--force-reinstall", *_channels(manager), *manager.target[-1:]
-        )
+        options = ("--force-reinstall", *_channels(manager), *manager.target[-1:])
+        return [_command(manager, "install", *options)]
     if manager.name == "pixi":  # its lock file knows the version
         environment = ("--environment", manager.environment) if manager.environment else ()
-        return _command(manager, "reinstall", *environment, *packages)
+        return [_command(manager, "reinstall", *environment, *packages)]
     specs = [f"{package}=={version}" if version else package for package in packages]
-    return _command(manager, "install", *_channels(manager), "--force-reinstall", *specs)
+    if manager.name == "conda":
+        return [_command(manager, "install", *_channels(manager), "--force-reinstall", *specs)]
+    # mamba's --force-reinstall removes a package and then fails, if its cache was cleaned.
+    present = [record.package for record in install.records if record.package in packages]
+    removal = [_remove(manager, *present)] if present else []
+    return [*removal, _command(manager, "install", *_channels(manager), *specs)]
+
+
+def reinstall(install: Install, *packages: str, version: str = "") -> str:
+    if install.manager.name == "pip":
+        return f"unpack {' and '.join(packages)} here again"
+    # Installed files are hard links: what overwrote one has overwritten the cache's copy too.
+    spoilt = [r.spoilt_cache for r in install.records if r.spoilt_cache and r.package in packages]
+    cleaning = [shlex.join(["rm", "-r", *map(str, spoilt)])] if spoilt else []
+    return " && ".join([*cleaning, *_link_again(install, packages, version)])
 
 
 def switch(install: Install, variant: str) -> str:

@@ -137,8 +137,8 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
 def _binding_variables(install: Install) -> dict[str, str]:
     """What makes llama_cpp load this core. Our own binding finds the installed one unaided."""
     binding = install.binding
-    unaided = binding and binding.ours and binding.path.resolve().is_relative_to(install.prefix)
-    if unaided and install.prefix == default_prefix().resolve():
+    unaided = binding and binding.ours and binding.path.is_relative_to(install.prefix)
+    if unaided and install.prefix == Path(sys.prefix).resolve():
         return {name: str(install.library_dir) for name in BINDING_VARIABLES if name in os.environ}
     return dict.fromkeys(BINDING_VARIABLES, str(install.library_dir))
 

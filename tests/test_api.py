@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from tests.installs import install_upstream_binding, run
+from tests.installs import Env, install_upstream_binding, run
 
 PREAMBLE = """
 import json, logging, os, sys, selector
@@ -91,6 +91,21 @@ def test_pip_installed_binding_uses_the_loaded_core_too(damaged, python):
     script = "core = selector.load(); show(core.report.status, generate().isalpha(), cores())"
     (status, generated, (mapped,)), _ = python(script, install=damaged)
     assert (status, generated, mapped.startswith(str(damaged.lib))) == ("ok", True, True)
+
+
+def test_binding_of_a_venv_uses_the_loaded_core_too(env, python, tmp_path):
+    venv = Env(tmp_path / "venv")
+    run(env.python, "-m", "venv", "--system-site-packages", "--without-pip", venv.prefix)
+    install_upstream_binding(next(venv.prefix.glob("lib/python*/site-packages")), core=env.lib)
+    (_, (mapped,)), _ = python("selector.load(); show(generate(), cores())", install=venv)
+    assert mapped.startswith(str(env.lib))
+
+
+def test_load_prints_nothing_and_leaves_the_cores_log_as_it_was(env, model):
+    assert run(env.python, "-c", "import selector; selector.load()").stderr == ""
+    script = "import ctypes, selector; folder = selector.load().library_dir;"
+    script += "ctypes.CDLL(f'{folder}/libggml.so').ggml_backend_load(b'/none.so')"
+    assert "/none.so" in run(env.python, "-c", script).stderr
 
 
 @pytest.mark.parametrize("check", [True, False])

@@ -13,7 +13,7 @@ import pytest
 
 from tasks.workspace import ROOT
 from tests import seeded_vision
-from tests.installs import BARE, REPORT_SCHEMA, TOOLS, only_fault, run, tool
+from tests.installs import BARE, REPORT_SCHEMA, TOOLS, only_fault, replace_file, run, tool
 from tests.places import cpu
 
 HOST_SCHEMA = json.loads((ROOT / "selector/data/host.schema.json").read_bytes())
@@ -86,7 +86,10 @@ def test_file_that_is_no_model_is_told_for_what_it_is(env, model, tmp_path, cont
         (["verify", "--prefix", "/no/such"], "/no/such is not a folder"),
         (["verify", "--require", "tpu"], "invalid choice"),
         (["verify", "--install-only", "--require", "gpu"], "runs nothing"),
-        (["verify", "--timeout", "nan"], "must be above 0"),
+        (["verify", "--timeout", "nan"], "must be a number above 0"),
+        (["verify", "--timeout", "soon"], "must be a number above 0"),
+        (["verify", "--prefix", "x" * 300], "File name too long"),
+        (["verify", "--model", "x" * 300], "File name too long"),
         (["verify", "--library", "/etc"], "is not libllama.so"),
         (["path", "bin"], "invalid choice"),
         ([], "required"),
@@ -96,10 +99,25 @@ def test_wrong_usage_exits_2_with_its_cause(env, arguments, cause):
     assert cause in env.selector(*arguments, status=2).stderr
 
 
-def test_read_only_root_gets_one_error(env):
-    read_only = (tool("bwrap"), "--ro-bind", "/", "/")
-    (line,) = env.selector("verify", via=read_only, status=2).stderr.splitlines()
+@pytest.mark.parametrize("full", [False, True], ids=["read-only", "full"])
+def test_temporary_folder_that_takes_no_file_gets_one_error(env, full):
+    small = ("--size", "8192", "--tmpfs", "/var/tmp") if full else ()
+    via = (tool("bwrap"), "--ro-bind", "/", "/", *small)
+    (line,) = env.selector("verify", via=via, status=2).stderr.splitlines()
     assert "set TMPDIR" in line
+
+
+def test_commands_need_no_home_and_no_working_folder(made_by, tmp_path):
+    stranger = (tool("bwrap"), "--dev-bind", "/", "/", "--unshare-user", "--uid", "54321")
+    via = (*stranger, "sh", "-c", 'rmdir "$PWD" && "$@"', "sh")
+    output = made_by("pixi").selector("inspect", via=via, cwd=tmp_path, env={"HOME": None}).stdout
+    assert "made by  pixi" in output
+
+
+def test_binding_with_bytes_that_are_no_text_is_still_read(damaged):
+    init = damaged.site_packages / "llama_cpp/__init__.py"
+    replace_file(init, b"# caf\xe9\n" + init.read_bytes())
+    assert damaged.verify()["status"] == "ok"
 
 
 def test_library_must_be_libllama_itself(env):

@@ -36,6 +36,22 @@ def test_missing_library(made_by, manager, tmp_path):
     cure(env, "library-missing", 1)
 
 
+@pytest.mark.parametrize("manager", MANAGERS)
+@pytest.mark.parametrize("cleaned", [False, True], ids=["cache overwritten too", "cache cleaned"])
+def test_library_that_was_overwritten_in_place(env, manager, cleaned, tmp_path):
+    cache = tmp_path / "cache/pkgs"
+    private = {"CONDA_PKGS_DIRS": cache, "PIXI_CACHE_DIR": cache.parent}
+    other = create(manager, tmp_path / "other", "libllama-core", env=private)
+    (other.lib / "libllama.so").write_bytes(b"cut short")
+    if cleaned:
+        for entry in cache.glob("libllama-core-*"):
+            run("rm", "-r", entry)
+    finding = only_fault(env.verify("--prefix", other.prefix, status=1))
+    assert finding["fix"].startswith(f"rm -r {cache}/libllama-core-") != cleaned
+    other.apply(finding["fix"], private)
+    assert env.verify("--prefix", other.prefix)["status"] == "ok"
+
+
 @pytest.mark.parametrize(
     ("file", "content", "code", "status"),
     [
@@ -47,6 +63,9 @@ def test_missing_library(made_by, manager, tmp_path):
         ("lib/llama-core/libllama-common.so", b"cut short", "library-unloadable", 3),
         ("lib/libssl.so.3", b"cut short", "library-unloadable", 3),
         ("lib/libgomp.so.1.0.0", b"cut short", "library-unloadable", 1),
+        ("lib/libssl.so.3", None, "library-missing", 1),
+        ("lib/libgomp.so.1.0.0", None, "library-missing", 1),
+        ("share/llama-core/llama-core.json", None, "library-missing", 1),
         ("share/llama-core/llama-core-tools.json", b"{", "manifest-invalid", 1),
         ("share/llama-core/llama-core-tools.json", None, "library-missing", 1),
         ("share/llama-core/libllama-core.json", None, "core-not-installed", 1),
@@ -79,7 +98,25 @@ def test_binding_of_another_version(damaged):
     cure(damaged, "binding-mismatch", 1)
 
 
-def test_pip_installed_binding(damaged):
+@pytest.mark.parametrize("name", ["__init__.py", "llama_cpp.py", "_llama_core.py"])
+def test_binding_that_lacks_a_file(damaged, name):
+    (damaged.site_packages / "llama_cpp" / name).unlink()
+    cure(damaged, "library-missing", 1)
+
+
+@pytest.mark.parametrize("variable", ["PYTHONPATH", "PYTHONUSERBASE"])
+def test_pip_installed_binding_outside_the_environment(env, tmp_path, variable):
+    user_site = tmp_path / env.site_packages.relative_to(env.prefix)
+    install_upstream_binding(user_site if variable == "PYTHONUSERBASE" else tmp_path, core=env.lib)
+    finding = only_fault(env.verify(env={variable: tmp_path}, status=3))
+    assert finding["code"] == "binding-foreign"
+    fixed = ("sh", "-c", f'{finding["fix"]} && "$@"', "sh")
+    assert env.verify(via=fixed, env={variable: tmp_path})["status"] == "ok"
+
+
+@pytest.mark.parametrize("manager", ["micromamba", "pixi"])
+def test_pip_installed_binding(installed, manager, tmp_path):
+    damaged = installed("pip", "llama-core-python", "pip", manager=manager).copy(tmp_path)
     package = install_upstream_binding(damaged.site_packages, core=damaged.lib)
     (record,) = damaged.site_packages.glob("llama_cpp_python-*.dist-info/RECORD")
     files = [*package.rglob("*"), *record.parent.rglob("*")]

@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from selector.hooks.__main__ import VARIABLES
-from tests.installs import MANAGERS, our_lines, run, tool
+from tests.installs import MANAGERS, our_lines, replace_file, run, tool
 from tests.places import GPU_NODE
 
 # Each shell's command, its hooks' suffix, and its word for reading a script.
@@ -169,6 +169,15 @@ def test_missing_kernel_is_degraded(damaged):
     for kernel in damaged.lib.glob("libggml-cpu-*"):
         kernel.unlink()
     assert verdict(damaged)[0] == damaged.verify(status=1)["status"] == "broken"
+
+
+@pytest.mark.parametrize("package", ["libllama-core", "llama-core"])
+@pytest.mark.parametrize("size", [0, 60])
+def test_manifest_that_is_cut_short_is_named(damaged, package, size):
+    manifest = damaged.prefix / f"share/llama-core/{package}.json"
+    replace_file(manifest, manifest.read_bytes()[:size])
+    status, stderr = verdict(damaged)
+    assert (status, f"/{package}.json is damaged" in stderr) == ("broken", True)
 
 
 def test_hooks_leave_the_loaders_and_the_bindings_variables_alone(env):

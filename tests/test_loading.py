@@ -21,7 +21,7 @@ from tests.installs import (
     tool,
 )
 
-MAPS = "; print(*{line.split()[-1] for line in open('/proc/self/maps') if '.so' in line})"
+MAPS = "; print(*{l.split(None, 5)[5] for l in open('/proc/self/maps') if '.so' in l}, sep='')"
 
 
 def compile_library(path, source, *options):
@@ -33,7 +33,7 @@ def compile_library(path, source, *options):
 
 def mapped_by_binding(python, model, before="", **options):
     script = "import sys, llama_cpp; llama_cpp.Llama(sys.argv[1], verbose=False)('a')"
-    return run(python, "-c", before + script + MAPS, model, **options).stdout.split()
+    return run(python, "-c", before + script + MAPS, model, **options).stdout.splitlines()
 
 
 @pytest.fixture
@@ -79,7 +79,13 @@ def test_l3_library_path_does_not_displace_our_core(env, stray, model):
     variables = {"LD_LIBRARY_PATH": stray}
     assert env.verify(env=variables)["status"] == "ok"
     assert str(stray) not in env.generate(model, env=variables | {"LD_DEBUG": "files"}).stderr
-    assert "stray" not in " ".join(mapped_by_binding(env.python, model, env=variables))
+
+    def maps_stray(variables):
+        files = mapped_by_binding(env.python, model, env=variables)
+        return any(file.startswith(str(stray)) for file in files)
+
+    assert not maps_stray(variables)
+    assert maps_stray({"LLAMA_CPP_LIB_PATH": stray})
 
 
 @pytest.mark.parametrize(
@@ -195,7 +201,7 @@ def test_l9_venv_with_its_own_binding_keeps_its_own_core(env, model, tmp_path):
     package = install_upstream_binding(site_packages, core=env.lib)
     script = "import sys, llama_cpp.mtmd_cpp; llama_cpp.Llama(sys.argv[1], verbose=False)('a')"
     files = run(*env.activated(), tmp_path / "venv/bin/python", "-c", script + MAPS, model).stdout
-    cores = [file for file in files.split() if re.search("/lib(llama|ggml|mtmd)", file)]
+    cores = [file for file in files.splitlines() if re.search("/lib(llama|ggml|mtmd)", file)]
     assert len(cores) >= 5
     assert all(file.startswith(str(package)) for file in cores)
 

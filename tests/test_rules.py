@@ -87,6 +87,7 @@ INSTALLS = st.builds(
         f.Binding, PATHS, some("1", "2"), st.booleans(), st.booleans(), st.none() | VERSIONS
     ),
     self_compiled=st.booleans(),
+    records=several(st.builds(f.Record, TEXT, some((), (), (PREFIX / "a",)), st.none() | PATHS)),
 )
 LOADERS = st.builds(
     f.Loader,
@@ -161,21 +162,44 @@ def test_dependency_that_is_gone_is_blamed_on_its_package():
     assert finding.fix == "pixi reinstall libvulkan-loader"
 
 
+def nvidia_host(cuda, capability):
+    return f.Host(f.Nvidia("1", cuda, (f.Card("a card", capability),)), ("NVIDIA",))
+
+
+NO_GPU, AMD, UNSEEN = f.Host(), f.Host(gpu_vendors=("AMD",)), f.Host(gpu_vendors=("NVIDIA",))
+OLD_DRIVER, OLD_CARD = nvidia_host((11, 4), (8, 6)), nvidia_host((12, 9), (3, 7))
+UNSET, ELSEWHERE = "unset LLAMA_CORE_ACCELERATOR", "run this on a host with such a GPU"
+
+
 @pytest.mark.parametrize(
-    ("vendors", "require", "fix"),
+    ("host", "code", "asked", "require", "fix"),
     [
-        ((), "", "pixi add llama-core-cpu"),
-        ((), "gpu", "run this on a host with such a GPU, or stop requiring gpu"),
-        (("AMD",), "gpu", "pixi add llama-core-vulkan"),
-        (("AMD",), "cuda", "run this on a host with such a GPU, or stop requiring cuda"),
+        (NO_GPU, "cuda-no-driver", "auto", "", "pixi add llama-core-cpu"),
+        (NO_GPU, "cuda-no-driver", "cuda", "", f"{UNSET} && pixi add llama-core-cpu"),
+        (NO_GPU, "cuda-no-driver", "auto", "gpu", ELSEWHERE),
+        (NO_GPU, "accelerator-not-installed", "cuda", "", UNSET),
+        (NO_GPU, None, "auto", "gpu", ELSEWHERE),
+        (AMD, "cuda-no-driver", "auto", "gpu", "pixi add llama-core-vulkan"),
+        (AMD, "cuda-no-driver", "cuda", "", f"{UNSET} && pixi add llama-core-vulkan"),
+        (AMD, "cuda-no-driver", "cuda", "cuda", ELSEWHERE),
+        (AMD, "accelerator-not-installed", "cuda", "cuda", ELSEWHERE),
+        (UNSEEN, "cuda-no-driver", "auto", "", "install NVIDIA's driver"),
+        (UNSEEN, "cuda-no-device", "auto", "", "give this user access to /dev/nvidia*"),
+        (UNSEEN, None, "auto", "gpu", "pixi add llama-core-cuda12"),
+        (OLD_DRIVER, "cuda-driver-too-old", "auto", "", "pixi add llama-core-vulkan"),
+        (OLD_DRIVER, "cuda-driver-too-old", "cuda", "cuda", "update NVIDIA's driver to 525"),
+        (OLD_DRIVER, "accelerator-not-installed", "cuda", "cuda", "update NVIDIA's driver to 525"),
+        (OLD_DRIVER, None, "auto", "gpu", "pixi add llama-core-vulkan"),
+        (OLD_CARD, "cuda-card-unsupported", "cuda", "cuda", ELSEWHERE),
     ],
 )
-def test_fix_on_a_host_without_an_nvidia_card_heeds_the_requirement(vendors, require, fix):
+def test_fix_never_leads_to_a_build_that_would_send_the_user_back(host, code, asked, require, fix):
     core = f.Manifest("core", "libllama-core", "1")
     install = f.Install(PREFIX, PREFIX / "lib/llama-core", f.Manager("pixi"), (core,))
-    trial = f.Trial(loader=f.Loader(problems=(f.Problem("cuda", "cuda-no-driver", "none."),)))
-    (finding,) = judge(f.Facts(f.Host(gpu_vendors=vendors), install, trial, require)).findings
-    assert finding.fix == fix
+    problems = (f.Problem("cuda", code, "none."),) if code else ()
+    trial = f.Trial(loader=f.Loader(asked=asked, problems=problems))
+    (finding,) = judge(f.Facts(host, install, trial, require)).findings
+    assert finding.fix.startswith(fix)
 
 
 def test_every_code_that_the_loader_or_a_rule_gives_is_in_the_table_and_no_other():

@@ -2,10 +2,10 @@
 
 import argparse
 import json
+import os
 import platform
 import re
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from selector import checking, host_file
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _without_home(text: str) -> str:
     """The home folder holds the user's name, which has no place in a bug report."""
-    home = str(Path.home())
+    home = os.path.expanduser("~")  # noqa: PTH111 - Path.home() raises for a user without one
     return re.sub(rf"(?<![\w/]){re.escape(home)}(?![\w.-])", "~", text) if home != "/" else text
 
 

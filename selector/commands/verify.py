@@ -1,6 +1,7 @@
 """Run real inference, and report what was loaded and where it ran."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from selector import checking
@@ -15,9 +16,10 @@ _MAX_SECONDS = 86400
 
 
 def _seconds(text: str) -> float:
-    if not 0 < float(text) <= _MAX_SECONDS:
-        raise argparse.ArgumentTypeError(f"must be above 0 and at most {_MAX_SECONDS}")
-    return float(text)
+    with suppress(ValueError):
+        if 0 < float(text) <= _MAX_SECONDS:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a number above 0 and at most {_MAX_SECONDS}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

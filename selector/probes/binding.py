@@ -2,30 +2,38 @@
 
 import importlib.machinery
 import re
+import site
 import sys
 from pathlib import Path
 
 from selector.facts import Binding
+
+_MODULES = ("__init__.py", "llama_cpp.py")
 
 
 def _package(prefix: Path) -> Path | None:
     if prefix == Path(sys.prefix).resolve():
         # Also sees a copy that comes first, in the user's site folder or on PYTHONPATH.
         spec = importlib.machinery.PathFinder.find_spec("llama_cpp")
-        return Path(spec.origin).parent if spec and spec.origin else None
+        return Path(spec.origin).parent.resolve() if spec and spec.origin else None
     inits = prefix.glob("lib/python*/site-packages/llama_cpp/__init__.py")
     return next((init.parent.resolve() for init in inits), None)
 
 
+def _text(path: Path) -> str:
+    return path.read_text("utf-8", errors="replace")
+
+
 def probe_binding(prefix: Path, core_version: str) -> Binding | None:
     package = _package(prefix)
-    if package is None or not (package / "llama_cpp.py").exists():
+    if package is None or not all((package / name).exists() for name in _MODULES):
         return None
-    stated = re.search(r'__version__ = "(.+)"', (package / "__init__.py").read_text("utf-8"))
+    stated = re.search(r'__version__ = "(.+)"', _text(package / "__init__.py"))
     version = stated[1] if stated else "unknown"
-    source = (package / "llama_cpp.py").read_text("utf-8") if version != core_version else ""
+    source = _text(package / "llama_cpp.py") if version != core_version else ""
     releases = (path.name.split("-")[1] for path in package.parent.glob("numpy-*.dist-info"))
     numpy = re.match(r"(\d+)\.(\d+)", next(releases, ""))
+    installers = package.parent.glob(f"llama_cpp_python-{version}.dist-info/INSTALLER")
     return Binding(
         path=package,
         version=version,
@@ -33,4 +41,6 @@ def probe_binding(prefix: Path, core_version: str) -> Binding | None:
         own_core=(package / "lib/libllama.so").exists(),
         numpy=(int(numpy[1]), int(numpy[2])) if numpy else None,
         symbols=tuple(re.findall(r'^@ctypes_function\(\s*"(\w+)"', source, re.M)),
+        installer=next(map(_text, installers), "").strip(),
+        in_user_site=package.parent == Path(site.getusersitepackages()).resolve(),
     )

@@ -9,6 +9,7 @@ from selector.errors import InputError
 from selector.facts import Install, Manifest
 from selector.probes.binding import probe_binding
 from selector.probes.manager import probe_manager
+from selector.probes.records import probe_records
 from selector.variants import PTX
 
 
@@ -71,6 +72,7 @@ def probe_install(prefix: Path) -> Install:
         missing=tuple(path for path in expected if not path.exists()),
         libraries=_real_files(library_dir),
         binding=probe_binding(prefix, core.version) if core else None,
+        records=tuple(probe_records(prefix)),
     )
 
 

@@ -67,6 +67,20 @@ class Libllama:
     def keep_log(self) -> None:
         self._call("llama_log_set", None, self._callback, None)
 
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """Keep the log for a while, and then hand it back to whoever had it."""
+        if not self.has("llama_log_get"):  # an older self-compiled core
+            yield
+            return
+        callback, data = c_void_p(), c_void_p()
+        self._call("llama_log_get", None, ctypes.byref(callback), ctypes.byref(data))
+        self.keep_log()
+        try:
+            yield
+        finally:
+            self._call("llama_log_set", None, callback, data)
+
     def load_backends(self) -> Loader:
         if not self.has("llama_core_load"):
             if not self._call("ggml_backend_reg_count", c_size_t):

@@ -39,7 +39,9 @@ def _pixi(prefix: Path) -> Manager:
     with suppress(OSError, KeyError, ValueError):
         recorded = Path(json.loads((prefix / "conda-meta/pixi").read_bytes())["manifest_path"])
         workspace = recorded.parent if recorded.exists() else workspace
-    inside = Path.cwd().is_relative_to(workspace)
+    inside = False
+    with suppress(FileNotFoundError):  # the working folder may be deleted
+        inside = Path.cwd().is_relative_to(workspace)
     return Manager(
         "pixi",
         target=() if inside else ("--manifest-path", str(workspace)),

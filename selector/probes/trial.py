@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from selector.errors import InputError
 from selector.facts import Inference, Install, Trial
 from selector.probes.child import Child, ChildError
 from selector.probes.libllama import Libllama, RefusedError
@@ -36,7 +37,8 @@ def open_core(install: Install, keep_log: bool = False) -> tuple[Libllama | None
             ctypes.CDLL(str(mtmd))
         if keep_log:
             core.keep_log()
-        loader = core.load_backends()
+        with core.quiet():
+            loader = core.load_backends()
     except (OSError, AttributeError) as error:
         return None, Trial(unloadable=str(error), mapped=mapped_libraries())
     wanted = install.binding.symbols if install.binding else ()
@@ -135,7 +137,10 @@ def probe_trial(install: Install, require: str, seconds: float) -> Trial:
 
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "seeded.gguf")
-        write_model(model)
+        try:
+            write_model(model)
+        except OSError as error:
+            raise InputError(f"{folder}: {error.strerror}; set TMPDIR to another.") from error
         trial = attempt(cpu_only=False)
         if trial.failure and any(manifest.kind == "plugin" for manifest in install.manifests):
             # Tells a plugin's fault from the core's.

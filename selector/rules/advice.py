@@ -23,7 +23,8 @@ def findings(facts: Facts, trial: Trial, earlier: Sequence[Finding]) -> Iterator
         return
     # Advice on the variant would contradict a fix that already changes it.
     names = [*all_variants(), *(f"system_{name}" for name in all_variants())]
-    if {fixes.switch(install, name) for name in names} & {finding.fix for finding in earlier}:
+    switches = tuple(fixes.switch(install, name) for name in names)
+    if any(finding.fix.endswith(switches) for finding in earlier):
         return
     others = [vendor for vendor in facts.host.gpu_vendors if vendor != "NVIDIA"]
     if variant != "cpu":

@@ -15,6 +15,7 @@ from selector.variants import (
 )
 
 _REBOOT = "sudo reboot"
+_UNSET_ACCELERATOR = "unset LLAMA_CORE_ACCELERATOR"
 
 # The rules of other modules report these, from better evidence.
 _ELSEWHERE = ("library-missing", "library-unloadable", "manifest-invalid", "gpu-unused")
@@ -43,6 +44,13 @@ def _switch_cuda(facts: Facts, name: str) -> str:
     return fixes.switch(facts.install, f"system_{name}" if system else name)
 
 
+def _switch_away(facts: Facts, variant: str) -> str:
+    """Switch accelerators, and drop a variable that would ask for the old one back."""
+    switch = fixes.switch(facts.install, variant)
+    asked = facts.trial.loader.asked if facts.trial else "auto"
+    return switch if asked in ("auto", variant) else f"{_UNSET_ACCELERATOR} && {switch}"
+
+
 def _better_build(facts: Facts, gpus: list[tuple[Version, Version]]) -> tuple[str, str]:
     """What would use these cards: a sentence, and the command."""
     best = best_cuda_variant(gpus)
@@ -54,13 +62,14 @@ def _better_build(facts: Facts, gpus: list[tuple[Version, Version]]) -> tuple[st
     if best:
         return f"The {best.name} build serves it.", _switch_cuda(facts, best.name)
     oldest = cuda_variants()[0]
-    advice = "No CUDA build serves it; Vulkan may."
+    advice, for_cuda = "No CUDA build serves it; Vulkan may.", _do_without_gpu(facts)
     if any(oldest.serves(oldest.toolkit, card) for _, card in gpus):
         advice = f"Update the driver to {oldest.first_driver} or later, or use Vulkan."
-    return advice, fixes.switch(facts.install, "vulkan")
+        for_cuda = f"update NVIDIA's driver to {oldest.first_driver} or later"
+    return advice, for_cuda if facts.require == "cuda" else _switch_away(facts, "vulkan")
 
 
-def _fix_for_place(facts: Facts) -> tuple[str, str]:
+def _fix_for_place(facts: Facts, has_driver: bool = True) -> tuple[str, str]:
     """Why a process may see no GPU here, and what to do."""
     host = facts.host
     if host.slurm_without_gpu:
@@ -69,19 +78,22 @@ def _fix_for_place(facts: Facts) -> tuple[str, str]:
         return "This is a container.", "start the container with --gpus all"
     if host.wsl:
         return "This is WSL.", "install NVIDIA's driver in Windows, not in Linux"
+    if "NVIDIA" in host.gpu_vendors and has_driver:
+        fix = "give this user access to /dev/nvidia*; if nvidia-smi fails for root too, reboot"
+        return "An NVIDIA card is on the PCI bus.", fix
     if "NVIDIA" in host.gpu_vendors:
         variant = all_variants().get((facts.install.variant or "").removeprefix("system_"))
         first = (variant and variant.first_driver) or cuda_variants()[0].first_driver
         return "An NVIDIA card is on the PCI bus.", f"install NVIDIA's driver, {first} or later"
     if host.gpu_vendors and facts.require != "cuda":
-        return "This host has no NVIDIA card.", fixes.switch(facts.install, "vulkan")
+        return "This host has no NVIDIA card.", _switch_away(facts, "vulkan")
     return "This host has no NVIDIA card.", _do_without_gpu(facts)
 
 
 def _do_without_gpu(facts: Facts) -> str:
     if facts.require:  # the CPU build would only bring another finding
         return f"run this on a host with such a GPU, or stop requiring {facts.require}"
-    return fixes.switch(facts.install, "cpu")
+    return _switch_away(facts, "cpu")
 
 
 def _runtime_fix(install: Install, library: str) -> str:
@@ -96,7 +108,9 @@ def _explain(facts: Facts, trial: Trial, problem: Problem) -> tuple[str, str]:
     """More evidence for one of the loader's problems, and its fix."""
     install, nvidia = facts.install, facts.host.nvidia
     match problem.code:
-        case "cuda-no-driver" | "cuda-no-device":
+        case "cuda-no-driver":
+            return _fix_for_place(facts, has_driver=False)
+        case "cuda-no-device":
             return _fix_for_place(facts)
         case "cuda-devices-hidden" if facts.host.slurm_without_gpu:
             return _fix_for_place(facts)
@@ -126,10 +140,8 @@ def _explain(facts: Facts, trial: Trial, problem: Problem) -> tuple[str, str]:
             return "", _runtime_fix(install, problem.subject)
         case "vulkan-software-only" | "vulkan-no-device" | "vulkan-device-unsupported":
             return "", _vulkan_fix(facts)
-        case "accelerator-not-installed" if problem.backend == "vulkan":
-            return "", fixes.switch(install, "vulkan")
         case "accelerator-not-installed":
-            return "", _some_gpu_build(facts, "cuda")
+            return _some_gpu_build(facts, problem.backend)
     return "", _REBOOT
 
 
@@ -148,11 +160,20 @@ def _vulkan_fix(facts: Facts) -> str:
     return _do_without_gpu(facts)
 
 
-def _some_gpu_build(facts: Facts, wanted: str) -> str:
-    best = best_cuda_variant(facts.host.nvidia.gpus)
-    if best is None and wanted == "gpu" and set(facts.host.gpu_vendors) - {"NVIDIA"}:
-        return fixes.switch(facts.install, "vulkan")
-    return fixes.switch(facts.install, (best or cuda_variants()[0]).name)
+def _some_gpu_build(facts: Facts, wanted: str) -> tuple[str, str]:
+    """For an install without the wanted plugin: the build that would run here, if one would."""
+    install, host = facts.install, facts.host
+    if wanted == "vulkan":
+        return "", fixes.switch(install, "vulkan")
+    if host.nvidia.gpus:
+        return _better_build(facts, host.nvidia.gpus)
+    if wanted == "gpu" and set(host.gpu_vendors) - {"NVIDIA"}:
+        return "", fixes.switch(install, "vulkan")
+    # A card may be out of sight. The CUDA build then says what hides it.
+    if "NVIDIA" in host.gpu_vendors or host.container or host.wsl or host.slurm_without_gpu:
+        return "", fixes.switch(install, cuda_variants()[0].name)
+    evidence = f"This host has no {'NVIDIA card' if wanted == 'cuda' else 'GPU'}."
+    return evidence, _do_without_gpu(facts) if facts.require else _UNSET_ACCELERATOR
 
 
 def _unused_gpu(facts: Facts, trial: Trial) -> Iterator[Finding]:
@@ -180,7 +201,8 @@ def _unused_gpu(facts: Facts, trial: Trial) -> Iterator[Finding]:
         )
         yield Finding.of("gpu-unused", message, fix)
     elif seen := [problem for problem in trial.loader.problems if problem.code == "gpu-unused"]:
-        yield Finding.of("gpu-unused", seen[0].message, _some_gpu_build(facts, "cuda"))
+        fix = fixes.switch(install, cuda_variants()[0].name)
+        yield Finding.of("gpu-unused", seen[0].message, fix)
 
 
 def _unmet_requirement(facts: Facts, trial: Trial) -> Finding:
@@ -189,16 +211,14 @@ def _unmet_requirement(facts: Facts, trial: Trial) -> Finding:
         return Finding.of(
             "requirement-unmet",
             f"{facts.require} is required, but LLAMA_CORE_ACCELERATOR={asked} is set.",
-            "unset LLAMA_CORE_ACCELERATOR",
+            _UNSET_ACCELERATOR,
         )
     if facts.install.self_compiled:
         message = f"{facts.require} is required, but that core ran on {_accelerator(trial)}."
         return Finding.of("requirement-unmet", message, "rebuild it with that backend")
-    return Finding.of(
-        "accelerator-not-installed",
-        f"{facts.require} is required, and this install has no such plugin.",
-        _some_gpu_build(facts, facts.require),
-    )
+    evidence, fix = _some_gpu_build(facts, facts.require)
+    message = f"{facts.require} is required, and this install has no such plugin. {evidence}"
+    return Finding.of("accelerator-not-installed", message.strip(), fix)
 
 
 def _lacks_gpu_files(finding: Finding) -> bool:

@@ -6,20 +6,7 @@ from pathlib import Path
 from selector import fixes
 from selector.facts import Facts, Install, Manifest
 from selector.findings import Finding
-
-# The packages that hold the libraries that ours link: the link's, and the file's.
-PROVIDERS: dict[str, tuple[str, ...]] = {
-    "libcblas": ("libcblas",),
-    "libcrypto": ("openssl",),
-    "libcublas": ("libcublas",),
-    "libcublasLt": ("libcublas",),
-    "libcudart": ("cuda-cudart", "cuda-cudart_linux-64"),
-    "libgcc_s": ("libgcc",),
-    "libgomp": ("_openmp_mutex", "libgomp"),
-    "libssl": ("openssl",),
-    "libstdc++": ("libstdcxx",),
-    "libvulkan": ("libvulkan-loader",),
-}
+from selector.providers import PROVIDERS
 
 
 def _are_missing(paths: list[Path]) -> str:
@@ -34,7 +21,7 @@ def _missing_files(facts: Facts, manifest: Manifest) -> Iterator[Finding]:
     gone = [path for file in manifest.files if (path := install.prefix / file) in install.missing]
     if not gone:
         return
-    fix = fixes.reinstall(install.manager, manifest.package)
+    fix = fixes.reinstall(install, manifest.package)
     loader = facts.trial.loader if facts.trial else None
     optional = ("libggml-cpu-", "libggml-rpc")
     vital = [path for path in gone if not path.name.startswith(optional)]
@@ -68,7 +55,7 @@ def _missing_packages(install: Install, variant: Manifest) -> Iterator[Finding]:
             yield Finding.of(
                 code,
                 f"the {variant.variant} build needs {package}, which is not installed.",
-                fixes.reinstall(install.manager, package),
+                fixes.reinstall(install, package),
             )
 
 
@@ -80,8 +67,21 @@ def _missing_runtime(install: Install) -> Iterator[Finding]:
             "cuda-runtime-missing",
             f"{_are_missing([install.prefix / 'lib' / name for name in names])} "
             f"from {' and '.join(packages[0] for packages in providers)}.",
-            fixes.reinstall(install.manager, *(name for names in providers for name in names)),
+            fixes.reinstall(install, *(name for names in providers for name in names)),
         )
+
+
+def _missing_elsewhere(install: Install) -> Iterator[Finding]:
+    """Files that only conda-meta lists."""
+    replaced = install.binding and install.binding.own_core  # pip deletes ours to install that
+    for record in install.records:
+        if record.gone and not (replaced and record.package == "llama-core-python"):
+            packages = PROVIDERS.get(record.gone[0].name.split(".so")[0], (record.package,))
+            yield Finding.of(
+                "library-missing",
+                f"{_are_missing(list(record.gone))} from {packages[-1]}.",
+                fixes.reinstall(install, *packages),
+            )
 
 
 def findings(facts: Facts) -> Iterator[Finding]:
@@ -91,7 +91,7 @@ def findings(facts: Facts) -> Iterator[Finding]:
         return
     for path in install.damaged_manifests:
         yield Finding.of(
-            "manifest-invalid", f"{path} is damaged.", fixes.reinstall(manager, path.stem)
+            "manifest-invalid", f"{path} is damaged.", fixes.reinstall(install, path.stem)
         )
     if install.damaged_manifests:
         return
@@ -104,7 +104,7 @@ def findings(facts: Facts) -> Iterator[Finding]:
         yield Finding.of(
             "core-not-installed",
             f"there is no llama core in {install.prefix}.{why}",
-            fixes.reinstall(manager, "libllama-core")
+            fixes.reinstall(install, "libllama-core")
             if variant
             else fixes.add(manager, "llama-core"),
         )
@@ -115,7 +115,7 @@ def findings(facts: Facts) -> Iterator[Finding]:
         yield Finding.of(
             "version-mismatch",
             f"{core.package} is {core.version}, but {listing}.",
-            fixes.reinstall(manager, *(m.package for m in others), version=core.version),
+            fixes.reinstall(install, *(m.package for m in others), version=core.version),
         )
         return
     for manifest in install.manifests:
@@ -123,3 +123,4 @@ def findings(facts: Facts) -> Iterator[Finding]:
     if variant:
         yield from _missing_packages(install, variant)
     yield from _missing_runtime(install)
+    yield from _missing_elsewhere(install)

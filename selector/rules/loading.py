@@ -7,15 +7,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from selector import fixes
-from selector.facts import Facts, Trial
+from selector.facts import Binding, Facts, Trial
 from selector.findings import Finding
-from selector.rules.install import PROVIDERS
+from selector.providers import PROVIDERS
 from selector.variants import format_version
 
 # Backends round differently, by about 1e-4 on the trial's model. A fault gives about 1.
 TOLERANCE = 1e-2
 
 _NUMPY_FOR_V2 = (2, 4)
+
+
+def _set_to(name: str, entries: list[str]) -> str:
+    value = ":".join(filter(None, entries))
+    return f"export {name}={shlex.quote(value)}" if value else f"unset {name}"
 
 
 def without(facts: Facts, path: str) -> tuple[str, str] | None:
@@ -36,8 +41,7 @@ def without(facts: Facts, path: str) -> tuple[str, str] | None:
             )
         ]
         if guilty and file.is_absolute():
-            rest = ":".join(entry for entry in entries if entry and entry not in guilty)
-            return name, f"export {name}={shlex.quote(rest)}" if rest else f"unset {name}"
+            return name, _set_to(name, [entry for entry in entries if entry not in guilty])
     return None
 
 
@@ -55,6 +59,24 @@ def _strays(facts: Facts, trial: Trial) -> Iterator[Finding]:
         variable, fix = without(facts, str(path)) or (None, f"stop loading {path} first")
         through = f", through {variable}" if variable else ""
         yield Finding.of("stray-library", f"{path} is loaded beside our own{through}.", fix)
+
+
+def _restore_binding(facts: Facts, binding: Binding) -> str:
+    install = facts.install
+    if not binding.path.is_relative_to(install.prefix):
+        entries = facts.host.variables.get("PYTHONPATH", "").split(":")
+        rest = [entry for entry in entries if os.path.normpath(entry) != str(binding.path.parent)]
+        if rest != entries:
+            return _set_to("PYTHONPATH", rest)
+        if binding.in_user_site:
+            return "export PYTHONNOUSERSITE=1"
+        return f"keep {binding.path.parent} off Python's path, and do not work in it"
+    restore = fixes.add(install.manager, "llama-core-python")
+    if any(record.package == "llama-core-python" for record in install.records):
+        restore = fixes.reinstall(install, "llama-core-python")
+    if binding.ours:
+        return restore
+    return f"{fixes.remove_from_pypi(install, 'llama-cpp-python', binding.installer)} && {restore}"
 
 
 def _binding(facts: Facts, trial: Trial) -> Iterator[Finding]:
@@ -77,9 +99,7 @@ def _binding(facts: Facts, trial: Trial) -> Iterator[Finding]:
             fixes.add(install.manager, f"numpy<{limit}"),
         )
 
-    restore = fixes.reinstall(install.manager, "llama-core-python")
-    if not binding.ours:
-        restore = f"{fixes.remove_from_pypi(install, 'llama-cpp-python')} && {restore}"
+    restore = _restore_binding(facts, binding)
     if binding.own_core and not binding.ours and not overrides:
         yield Finding.of(
             "binding-foreign",
@@ -121,7 +141,7 @@ def unloadable(facts: Facts, message: str, suspect: str = "libllama-core") -> Fi
             for f in m.files
         }
         owners = (packages for name in names if (packages := (PROVIDERS | ours).get(name)))
-        fix = fixes.reinstall(install.manager, *next(owners, (suspect,)))
+        fix = fixes.reinstall(install, *next(owners, (suspect,)))
     return Finding.of("library-unloadable", f"{message}.", fix)
 
 
@@ -142,7 +162,7 @@ def _trial(facts: Facts, trial: Trial) -> Iterator[Finding]:
             f"the trial {trial.failure}.{patience}",
             "rebuild that core"
             if facts.install.self_compiled
-            else fixes.reinstall(facts.install.manager, "libllama-core"),
+            else fixes.reinstall(facts.install, "libllama-core"),
         )
     elif trial.inference and not trial.inference.error <= TOLERANCE:
         yield Finding.of(
@@ -167,5 +187,5 @@ def findings(facts: Facts, trial: Trial) -> Iterator[Finding]:
         elif problem.code == "library-unloadable" and not strays:
             yield unloadable(facts, problem.message)
         elif problem.code == "manifest-invalid":
-            fix = fixes.reinstall(facts.install.manager, "libllama-core")
+            fix = fixes.reinstall(facts.install, "libllama-core")
             yield Finding.of(problem.code, problem.message, fix)

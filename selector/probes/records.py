@@ -1,0 +1,47 @@
+"""What the package manager installed, by conda-meta, beside what is there now."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from selector.facts import Record
+from selector.providers import PROVIDERS
+
+_OURS = re.compile(r"(lib)?llama-core(-.+)?")
+_THEIRS = {package for packages in PROVIDERS.values() for package in packages}
+
+# What no manifest lists. The system has libraries of these names too, and they would stand in.
+_WATCHED = re.compile(
+    r"share/llama-core/llama-core\.json"
+    r"|.*/site-packages/llama_cpp/\w+\.py"
+    r"|lib/lib(stdc\+\+|gcc_s|gomp|ssl|crypto)\.so\.\d+"
+)
+
+
+def _is_overwritten(folder: Path) -> bool:
+    """Whether a file of an unpacked package has another size than the package states."""
+    with suppress(OSError, ValueError, KeyError):
+        return any(
+            (folder / entry["_path"]).stat().st_size != entry["size_in_bytes"]
+            for entry in json.loads((folder / "info/paths.json").read_bytes())["paths"]
+            if entry["path_type"] == "hardlink"
+        )
+    return False
+
+
+def probe_records(prefix: Path) -> Iterator[Record]:
+    """Of our packages, and of those that they link."""
+    for path in sorted(prefix.glob("conda-meta/*.json")):
+        package = path.name.rsplit("-", 2)[0]
+        if package not in _THEIRS and not _OURS.fullmatch(package):
+            continue
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            data = json.loads(path.read_bytes())
+            watched = (prefix / file for file in data["files"] if _WATCHED.fullmatch(file))
+            gone = tuple(file for file in watched if not file.exists())
+            cache = data.get("extracted_package_dir")
+            # The fix deletes this folder, so it must be the very package.
+            spoilt = cache and Path(cache).name == path.stem and _is_overwritten(Path(cache))
+            yield Record(package, gone, Path(cache) if spoilt else None)
