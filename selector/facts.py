@@ -79,6 +79,7 @@ class Record:
     """A package in conda-meta."""
 
     package: str
+    spec: str  # asks for this very build
     gone: tuple[Path, ...] = ()  # those of its files that matter, and that no manifest lists
     spoilt_cache: Path | None = None  # its folder in the package cache, if that is damaged too
 

@@ -60,7 +60,9 @@ def _link_again(install: Install, packages: tuple[str, ...], version: str) -> li
     if manager.name == "conda":
         return [_command(manager, "install", *_channels(manager), "--force-reinstall", *specs)]
     # mamba's --force-reinstall removes a package and then fails, if its cache was cleaned.
-    present = [record.package for record in install.records if record.package in packages]
+    # After a forced removal it ignores what other packages need, so each build is named.
+    present = {r.package: r.spec for r in install.records if r.package in packages}
+    specs = [present.get(spec, spec) for spec in specs]
     removal = [_remove(manager, *present)] if present else []
     return [*removal, _command(manager, "install", *_channels(manager), *specs)]
 

@@ -88,8 +88,6 @@ def test_file_that_is_no_model_is_told_for_what_it_is(env, model, tmp_path, cont
         (["verify", "--install-only", "--require", "gpu"], "runs nothing"),
         (["verify", "--timeout", "nan"], "must be a number above 0"),
         (["verify", "--timeout", "soon"], "must be a number above 0"),
-        (["verify", "--prefix", "x" * 300], "File name too long"),
-        (["verify", "--model", "x" * 300], "File name too long"),
         (["verify", "--library", "/etc"], "is not libllama.so"),
         (["path", "bin"], "invalid choice"),
         ([], "required"),
@@ -105,6 +103,14 @@ def test_temporary_folder_that_takes_no_file_gets_one_error(env, full):
     via = (tool("bwrap"), "--ro-bind", "/", "/", *small)
     (line,) = env.selector("verify", via=via, status=2).stderr.splitlines()
     assert "set TMPDIR" in line
+
+
+@pytest.mark.parametrize("option", ["--prefix", "--model", "--library"])
+def test_path_that_the_system_refuses_gets_one_error(env, option):
+    # Before 3.14, pathlib raises for it. This Python is older than the environment's.
+    command = (sys.executable, "-m", "selector", "verify", "--prefix", env.prefix)
+    (line,) = run(*command, option, "x" * 300, cwd=ROOT, status=2).stderr.splitlines()
+    assert "x" * 300 in line
 
 
 def test_commands_need_no_home_and_no_working_folder(made_by, tmp_path):

@@ -44,10 +44,10 @@ def test_library_that_was_overwritten_in_place(env, manager, cleaned, tmp_path):
     other = create(manager, tmp_path / "other", "libllama-core", env=private)
     (other.lib / "libllama.so").write_bytes(b"cut short")
     if cleaned:
-        for entry in cache.glob("libllama-core-*"):
-            run("rm", "-r", entry)
+        for entry in list(cache.rglob("libllama-core-[0-9]*")):
+            run("rm", "-rf", entry)
     finding = only_fault(env.verify("--prefix", other.prefix, status=1))
-    assert finding["fix"].startswith(f"rm -r {cache}/libllama-core-") != cleaned
+    assert finding["fix"].startswith(f"rm -r {cache}/") != cleaned
     other.apply(finding["fix"], private)
     assert env.verify("--prefix", other.prefix)["status"] == "ok"
 
@@ -75,7 +75,9 @@ def test_damaged_file(damaged, file, content, code, status):
     (damaged.prefix / file).unlink()
     if content:
         (damaged.prefix / file).write_bytes(content)
+    before = sorted(damaged.prefix.glob("conda-meta/*.json"))
     cure(damaged, code, status, via=cpu("Haswell") if "-cpu-" in file else ())
+    assert sorted(damaged.prefix.glob("conda-meta/*.json")) == before
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,9 @@ INSTALLS = st.builds(
         f.Binding, PATHS, some("1", "2"), st.booleans(), st.booleans(), st.none() | VERSIONS
     ),
     self_compiled=st.booleans(),
-    records=several(st.builds(f.Record, TEXT, some((), (), (PREFIX / "a",)), st.none() | PATHS)),
+    records=several(
+        st.builds(f.Record, TEXT, TEXT, some((), (), (PREFIX / "a",)), st.none() | PATHS)
+    ),
 )
 LOADERS = st.builds(
     f.Loader,

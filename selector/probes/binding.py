@@ -34,6 +34,7 @@ def probe_binding(prefix: Path, core_version: str) -> Binding | None:
     releases = (path.name.split("-")[1] for path in package.parent.glob("numpy-*.dist-info"))
     numpy = re.match(r"(\d+)\.(\d+)", next(releases, ""))
     installers = package.parent.glob(f"llama_cpp_python-{version}.dist-info/INSTALLER")
+    user_site = Path(site.getusersitepackages())  # "~/..." for a user without a home
     return Binding(
         path=package,
         version=version,
@@ -42,5 +43,5 @@ def probe_binding(prefix: Path, core_version: str) -> Binding | None:
         numpy=(int(numpy[1]), int(numpy[2])) if numpy else None,
         symbols=tuple(re.findall(r'^@ctypes_function\(\s*"(\w+)"', source, re.M)),
         installer=next(map(_text, installers), "").strip(),
-        in_user_site=package.parent == Path(site.getusersitepackages()).resolve(),
+        in_user_site=user_site.is_absolute() and package.parent == user_site.resolve(),
     )

@@ -34,7 +34,7 @@ def _is_overwritten(folder: Path) -> bool:
 def probe_records(prefix: Path) -> Iterator[Record]:
     """Of our packages, and of those that they link."""
     for path in sorted(prefix.glob("conda-meta/*.json")):
-        package = path.name.rsplit("-", 2)[0]
+        package, spec = path.stem.rsplit("-", 2)[0], "=".join(path.stem.rsplit("-", 2))
         if package not in _THEIRS and not _OURS.fullmatch(package):
             continue
         with suppress(OSError, ValueError, KeyError, TypeError):
@@ -44,4 +44,4 @@ def probe_records(prefix: Path) -> Iterator[Record]:
             cache = data.get("extracted_package_dir")
             # The fix deletes this folder, so it must be the very package.
             spoilt = cache and Path(cache).name == path.stem and _is_overwritten(Path(cache))
-            yield Record(package, gone, Path(cache) if spoilt else None)
+            yield Record(package, spec, gone, Path(cache) if spoilt else None)

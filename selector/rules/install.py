@@ -55,7 +55,7 @@ def _missing_packages(install: Install, variant: Manifest) -> Iterator[Finding]:
             yield Finding.of(
                 code,
                 f"the {variant.variant} build needs {package}, which is not installed.",
-                fixes.reinstall(install, package),
+                fixes.reinstall(install, package, version=variant.version),
             )
 
 
