@@ -117,7 +117,7 @@ def test_commands_need_no_home_and_no_working_folder(made_by, tmp_path):
     stranger = (tool("bwrap"), "--dev-bind", "/", "/", "--unshare-user", "--uid", "54321")
     via = (*stranger, "sh", "-c", 'rmdir "$PWD" && "$@"', "sh")
     output = made_by("pixi").selector("inspect", via=via, cwd=tmp_path, env={"HOME": None}).stdout
-    assert "made by  pixi" in output
+    assert re.search(r"made by +pixi", output)
 
 
 def test_binding_with_bytes_that_are_no_text_is_still_read(damaged):
