@@ -24,7 +24,8 @@ int main(void) {
     for (int pass = 0; pass < 16; pass++) {
         const size_t ahead = pass % 4 ? 16 << pass % 4 : 0;
         const double start = omp_get_wtime();
-#pragma omp parallel
+        uint64_t     total = 0;
+#pragma omp parallel reduction(+ : total)
         {
             line sum = { 0 };
 #pragma omp for schedule(static)
@@ -32,8 +33,13 @@ int main(void) {
                 __builtin_prefetch(data + i + ahead);
                 sum += data[i];
             }
-            volatile line kept = sum;
-            (void) kept;
+            for (size_t lane = 0; lane < sizeof sum / sizeof total; lane++) {
+                total += sum[lane];
+            }
+        }
+        // Unless every word counts, the compiler drops the reads.
+        if (total != count * (count - 1) / 2) {
+            return 1;
         }
         const double rate = size / (omp_get_wtime() - start);
         best              = rate > best ? rate : best;
