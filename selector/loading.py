@@ -11,18 +11,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from selector.checking import REQUIREMENTS, log, log_attempts
 from selector.errors import InputError, LoadError
 from selector.facts import Facts, Install, Nvidia
+from selector.facts.layout import LAYOUT, library_name
 from selector.findings import Status
-from selector.layout import LAYOUT, library_name
+from selector.probes.gathering import REQUIREMENTS, log, log_attempts
 from selector.probes.host import BINDING_VARIABLES, probe_host
 from selector.probes.install import default_prefix, probe_install, probe_library
 from selector.probes.mapped import mapped_libraries
 from selector.probes.trial import open_core
 from selector.report import Report
+from selector.report.text import finding_lines
 from selector.rules import judge
-from selector.text import finding_lines
 
 AnyPath = str | os.PathLike[str]
 Accelerator = Literal["auto", "cpu", "cuda", "metal", "vulkan"]

@@ -41,14 +41,14 @@ def env(shared):
 
 
 @pytest.mark.parametrize(("name", "kernel"), CPUS.items())
-def test_c7_tools_generate_on_the_best_kernel_that_fits(env, model, name, kernel):
+def test_tools_generate_on_the_best_kernel_that_fits(env, model, name, kernel):
     result = env.generate(model, via=arm_cpu(name), env=INFO)
     assert is_text(result.stdout)
     assert kernel_taken(result.stderr) == kernel == upstreams_choice(env, arm_cpu(name))
 
 
 @pytest.mark.parametrize("name", ["cortex-a72", "neoverse-n1", "max"])
-def test_c7_selector_proves_the_kernel_and_the_binding_generates(env, model, name):
+def test_selector_proves_the_kernel_and_the_binding_generates(env, model, name):
     report = env.verify(via=arm_cpu(name))
     assert (report["status"], report["selected"]["kernel"]) == ("ok", CPUS[name])
     assert is_text(env.generate_in_python(model, via=arm_cpu(name)).stdout)
@@ -63,7 +63,7 @@ def test_cpu_variable_takes_arm_kernels_and_no_x86_level(env, model):
     assert "armv8.0_1" in line
 
 
-def test_c6_missing_best_kernel_gives_way_to_the_next_and_is_named(env, tmp_path):
+def test_missing_best_kernel_gives_way_to_the_next_and_is_named(env, tmp_path):
     damaged = env.copy(tmp_path)
     (damaged.lib / "libggml-cpu-armv8.2_2.so").unlink()
     report = damaged.verify(via=arm_cpu("neoverse-n1"), status=3)

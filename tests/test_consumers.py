@@ -53,7 +53,7 @@ def test_program_built_and_installed_through_cmake_runs_unactivated(host, model,
     assert_runs_on_our_ggml(tmp_path / "bin/generate", model)
 
 
-def test_s5_whisper_cpp_and_our_core_share_no_file_and_no_ggml(with_whisper, model):
+def test_whisper_cpp_and_our_core_share_no_file_and_no_ggml(with_whisper, model):
     records = [json.loads(p.read_bytes()) for p in with_whisper.prefix.glob("conda-meta/*.json")]
     owners = Counter(file for record in records for file in record["files"])
     ours = [
@@ -68,7 +68,7 @@ def test_s5_whisper_cpp_and_our_core_share_no_file_and_no_ggml(with_whisper, mod
     assert not any("/llama-core/" in path for path in opened)
 
 
-def test_s5_foreign_ggml_with_our_soname_in_lib_is_not_taken(damaged, with_whisper, model):
+def test_foreign_ggml_with_our_soname_in_lib_is_not_taken(damaged, with_whisper, model):
     for name in ("libggml-base", "libggml"):
         shutil.copy(with_whisper.prefix / f"lib/{name}.so", damaged.prefix / f"lib/{name}.so.1")
     assert is_text(damaged.generate(model).stdout)

@@ -38,7 +38,7 @@ def host_flags():
 
 
 @pytest.mark.parametrize(("name", "kernel"), OLD_CPUS.items())
-def test_c1_c2_tools_generate_on_the_best_kernel_that_fits(at_level, model, name, kernel):
+def test_tools_generate_on_the_best_kernel_that_fits(at_level, model, name, kernel):
     env = at_level(4)
     result = env.generate(model, via=cpu(name), env=INFO)
     assert is_text(result.stdout)
@@ -46,7 +46,7 @@ def test_c1_c2_tools_generate_on_the_best_kernel_that_fits(at_level, model, name
 
 
 @pytest.mark.parametrize(("name", "kernel"), OLD_CPUS.items())
-def test_c1_c2_binding_generates_on_the_best_kernel_that_fits(env, model, tmp_path, name, kernel):
+def test_binding_generates_on_the_best_kernel_that_fits(env, model, tmp_path, name, kernel):
     if name == "qemu64":  # numpy itself has left such CPUs behind
         env = env.copy(tmp_path)
         finding = only_fault(env.verify(via=cpu(name), status=3))
@@ -58,14 +58,14 @@ def test_c1_c2_binding_generates_on_the_best_kernel_that_fits(env, model, tmp_pa
     assert kernel_taken(result.stderr) == kernel
 
 
-def test_c3_install_from_an_avx512_node_runs_at_an_older_nodes_full_speed(at_level):
+def test_install_from_an_avx512_node_runs_at_an_older_nodes_full_speed(at_level):
     report = at_level(4).verify(via=cpu("Haswell"))
     assert (report["status"], report["selected"]["kernel"]) == ("ok", "haswell")
     assert report["selected"]["level"] == 4
     assert "level-unused" in codes(report)
 
 
-def test_c4_pixis_plain_x86_64_solve_runs_the_best_kernel(made_by):
+def test_pixis_plain_x86_64_solve_runs_the_best_kernel(made_by):
     env = made_by("pixi")
     selected = env.verify()["selected"]
     assert selected["level"] == 1
@@ -95,7 +95,7 @@ LIMITS = {
 
 
 @pytest.mark.parametrize(("cpus", "quota", "threads"), LIMITS.values(), ids=LIMITS)
-def test_c5_default_threads_follow_affinity_and_quota(env, model, on_host, cpus, quota, threads):
+def test_default_threads_follow_affinity_and_quota(env, model, on_host, cpus, quota, threads):
     groups = Path("/proc/self/cgroup").read_text()
     if quota and not re.search(r"[:,]cpu[:,]" if V1 in str(quota) else r"^0::", groups, re.M):
         pytest.skip("this machine's kernel runs without that version of cgroups")
@@ -129,14 +129,14 @@ def test_c5_default_threads_follow_affinity_and_quota(env, model, on_host, cpus,
     assert run(*via, env.python, "-c", script, model).stdout.split() == [str(threads)] * 4
 
 
-def test_c5_binding_threads_to_cpus_does_not_shrink_the_default(env, model):
+def test_binding_threads_to_cpus_does_not_shrink_the_default(env, model):
     def threads(variables):
         return re.search(r"n_threads = (\d+)", env.generate(model, env=variables).stderr)[1]
 
     assert threads({"OMP_PROC_BIND": "true"}) == threads({})
 
 
-def test_c6_missing_best_kernel_gives_way_to_the_next_and_is_named(damaged, model):
+def test_missing_best_kernel_gives_way_to_the_next_and_is_named(damaged, model):
     (damaged.lib / "libggml-cpu-haswell.so").unlink()
     report = damaged.verify(via=cpu("Haswell"), status=3)
     assert report["selected"]["kernel"] == "piledriver"

@@ -48,7 +48,7 @@ def cause(model):
 @pytest.mark.parametrize(
     ("manager", "spec"), [("conda", "llama-core=*=cuda12*"), ("pixi", "llama-core-cuda12")]
 )
-def test_s2_cuda_build_installs_without_a_gpu_and_says_why_it_is_on_the_cpu(
+def test_cuda_build_installs_without_a_gpu_and_says_why_it_is_on_the_cpu(
     installed, model, cause, manager, spec
 ):
     env = installed("asked", spec, manager=manager)
@@ -72,16 +72,16 @@ def test_s2_cuda_build_installs_without_a_gpu_and_says_why_it_is_on_the_cpu(
     ],
     ids=["no card", "no driver", "container", "slurm"],
 )
-def test_s2_fix_fits_the_place(cuda12, cause, on_host, files, variables, fix):
+def test_fix_fits_the_place(cuda12, cause, on_host, files, variables, fix):
     assert cause(cuda12, "cuda-no-driver", variables, on_host(files))["fix"].endswith(fix)
 
 
-def test_s2_slurm_job_beside_a_driver_is_told_to_ask_for_a_gpu(cuda12, cause, driver):
+def test_slurm_job_beside_a_driver_is_told_to_ask_for_a_gpu(cuda12, cause, driver):
     variables = driver(cards=[]) | {"SLURM_JOB_ID": "7"}
     assert cause(cuda12, "cuda-no-device", variables)["fix"].endswith("--gres=gpu:1")
 
 
-def test_s3_verify_suggests_the_pin_to_those_who_lack_it(installed, cuda12, on_host):
+def test_verify_suggests_the_pin_to_those_who_lack_it(installed, cuda12, on_host):
     env = installed("asked", "llama-core=*=cuda12*", manager="conda")
     note = env.verify(via=on_host(CONTAINER), status=3)["findings"][-1]
     assert note["code"] == "variant-not-pinned"
@@ -89,9 +89,7 @@ def test_s3_verify_suggests_the_pin_to_those_who_lack_it(installed, cuda12, on_h
     assert "variant-not-pinned" not in codes(cuda12.verify(via=on_host(CONTAINER), status=3))
 
 
-def test_s7_one_lock_file_serves_teammates_with_and_without_a_gpu(
-    installed, driver, model, tmp_path
-):
+def test_one_lock_file_serves_teammates_with_and_without_a_gpu(installed, driver, model, tmp_path):
     without = installed("asked", "llama-core-cuda12", manager="pixi")
     for name in ("pixi.toml", "pixi.lock"):
         shutil.copy(without.prefix.parents[2] / name, tmp_path)
@@ -106,13 +104,13 @@ def devices(env, variables, via=()):
     return re.findall(r"(CUDA\d: .*) \(", listing.stdout)
 
 
-def test_g1_driver_older_than_the_build_is_named_with_both_versions(cuda12, cause, driver):
+def test_driver_older_than_the_build_is_named_with_both_versions(cuda12, cause, driver):
     finding = cause(cuda12, "cuda-driver-too-old", driver("11.4", [V100]))
     assert re.search(r"CUDA 12\.0; the driver offers 11\.4\. The driver is 470", finding["message"])
     assert finding["fix"].endswith(" llama-core-vulkan")
 
 
-def test_g1_driver_that_cannot_compile_the_ptx_is_named(cuda12, cause, driver, tmp_path):
+def test_driver_that_cannot_compile_the_ptx_is_named(cuda12, cause, driver, tmp_path):
     env = cuda12.copy(tmp_path)
     edit_manifest(env, "libllama-core-cuda", ptx=["90"])
     finding = cause(env, "cuda-driver-too-old", driver("12.4", [B200]))
@@ -121,7 +119,7 @@ def test_g1_driver_that_cannot_compile_the_ptx_is_named(cuda12, cause, driver, t
 
 
 @pytest.mark.parametrize("card", [V100, B200])
-def test_g2_card_without_code_is_skipped_before_cudart_starts(cuda12, cause, driver, card):
+def test_card_without_code_is_skipped_before_cudart_starts(cuda12, cause, driver, card):
     message = cause(cuda12, "cuda-card-unsupported", driver(cards=[card]))["message"]
     assert card.partition(":")[0] in message
     assert "has code for 90." in message
@@ -132,7 +130,7 @@ def test_g2_card_without_code_is_skipped_before_cudart_starts(cuda12, cause, dri
     ("machine_code", "capability", "usable"),
     [("80", "8.6", True), ("86", "8.0", False), ("120a", "12.0", True), ("120a", "12.1", False)],
 )
-def test_g2_machine_code_serves_later_cards_of_its_generation_unless_specific(
+def test_machine_code_serves_later_cards_of_its_generation_unless_specific(
     cuda12, driver, tmp_path, machine_code, capability, usable
 ):
     env = cuda12.copy(tmp_path)
@@ -140,14 +138,14 @@ def test_g2_machine_code_serves_later_cards_of_its_generation_unless_specific(
     assert bool(devices(env, driver(cards=[f"card:{capability}"], cudart=True))) == usable
 
 
-def test_g3_driver_updated_without_a_reboot_is_one_finding(cuda12, cause, driver):
+def test_driver_updated_without_a_reboot_is_one_finding(cuda12, cause, driver):
     variables = driver(
         cu_init="CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", nvml_init="NVML_ERROR_LIB_RM_VERSION_MISMATCH"
     )
     assert cause(cuda12, "cuda-driver-mismatch", variables)["fix"] == "sudo reboot"
 
 
-def test_g4_toolkits_stub_is_named_with_its_variable(cuda12, cause, tmp_path):
+def test_toolkits_stub_is_named_with_its_variable(cuda12, cause, tmp_path):
     (tmp_path / "libcuda.so.1").symlink_to(STUB)
     finding = cause(cuda12, "cuda-stub-driver", {"LD_LIBRARY_PATH": f"/opt/a b:{tmp_path}/"})
     assert f"{tmp_path}/libcuda.so.1 is the toolkit's stub" in finding["message"]
@@ -156,16 +154,16 @@ def test_g4_toolkits_stub_is_named_with_its_variable(cuda12, cause, tmp_path):
 
 
 @pytest.mark.parametrize("value", ["", "-1"])
-def test_g5_hidden_gpus_name_the_variable(cuda12, cause, driver, value):
+def test_hidden_gpus_name_the_variable(cuda12, cause, driver, value):
     finding = cause(cuda12, "cuda-devices-hidden", driver() | {"CUDA_VISIBLE_DEVICES": value})
     assert finding["fix"] == "unset CUDA_VISIBLE_DEVICES"
 
 
-def test_g5_list_that_names_the_first_gpu_is_not_blamed(cuda12, cause, driver):
+def test_list_that_names_the_first_gpu_is_not_blamed(cuda12, cause, driver):
     cause(cuda12, "cuda-no-device", driver(cards=[]) | {"CUDA_VISIBLE_DEVICES": "0,1"})
 
 
-def test_g6_failure_after_suspend_is_named(cuda12, cause, driver):
+def test_failure_after_suspend_is_named(cuda12, cause, driver):
     finding = cause(cuda12, "cuda-init-failed", driver(cu_init="CUDA_ERROR_UNKNOWN"))
     assert re.search(r"999 \(CUDA_ERROR_UNKNOWN\).*suspend", finding["message"])
     assert "nvidia_uvm" in finding["fix"]
@@ -184,7 +182,7 @@ def processes_with(marker):
 
 
 @pytest.mark.parametrize(("ending", "evidence"), [("hang", "within 8 s"), ("crash", "SIGSEGV")])
-def test_g7_driver_that_hangs_or_crashes_leaves_an_answer_and_no_child(
+def test_driver_that_hangs_or_crashes_leaves_an_answer_and_no_child(
     cuda12, driver, tmp_path, ending, evidence
 ):
     variables = driver(cu_init=ending, nvml_init=ending) | {"MARKER": tmp_path}
@@ -199,7 +197,7 @@ def test_g7_driver_that_hangs_or_crashes_leaves_an_answer_and_no_child(
     ("library", "package"),
     [("libcudart", "cuda-cudart"), ("libcublas", "libcublas"), ("libcublasLt", "libcublas")],
 )
-def test_g8_missing_runtime_library_is_named_with_its_package(
+def test_missing_runtime_library_is_named_with_its_package(
     cuda12, cause, driver, tmp_path, library, package
 ):
     env = cuda12.copy(tmp_path)
@@ -209,7 +207,7 @@ def test_g8_missing_runtime_library_is_named_with_its_package(
     assert env.verify("--install-only", status=1)["findings"] == [finding]
 
 
-def test_g9_driver_is_found_in_wsls_folder(cuda12, driver, on_host):
+def test_driver_is_found_in_wsls_folder(cuda12, driver, on_host):
     wsl = on_host({f"/usr/lib/wsl/lib/{p.name}": p for p in driver.folder.glob("*/*.so.1")})
     variables = driver(cudart=True) | {"LD_LIBRARY_PATH": None}
     assert devices(cuda12, variables, wsl) == ["CUDA0: NVIDIA H100 80GB HBM3"]
@@ -217,11 +215,11 @@ def test_g9_driver_is_found_in_wsls_folder(cuda12, driver, on_host):
     assert json.loads(answer)["variant"] == "cuda12"
 
 
-def test_g9_gpu_is_found_in_a_container_without_nvml(cuda12, driver, on_host):
+def test_gpu_is_found_in_a_container_without_nvml(cuda12, driver, on_host):
     assert devices(cuda12, driver(nvml=False, cudart=True), on_host(CONTAINER))
 
 
-def test_g10_old_card_is_skipped_and_named_while_the_other_is_used(cuda12, driver):
+def test_old_card_is_skipped_and_named_while_the_other_is_used(cuda12, driver):
     variables = driver(cards=[V100, H100], cudart=True)
     assert devices(cuda12, variables) == ["CUDA1: NVIDIA H100 80GB HBM3"]
     program = cuda12.prefix / "bin/llama-completion"
@@ -236,7 +234,7 @@ def test_real_cudart_that_does_not_start_is_one_line(cuda12, cause, driver):
     assert cuda12.prefix in files["libcublasLt"].parents
 
 
-def test_l8_cuda_cause_reaches_a_caller_who_is_not_verbose(cuda12, model):
+def test_cuda_cause_reaches_a_caller_who_is_not_verbose(cuda12, model):
     (line,) = our_lines(cuda12.generate_in_python(model).stderr)
     assert "LlamaCoreWarning: llama-core: warning[cuda-no-driver]" in line
     error = cuda12.generate_in_python(model, env={"LLAMA_CORE_REQUIRE": "cuda"}, status=1).stderr

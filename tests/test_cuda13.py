@@ -13,7 +13,7 @@ def cuda13(installed):
     return installed("cuda13-alone", "llama-core-cuda13")
 
 
-def test_g13_two_environments_each_map_their_own_runtime(cuda12, cuda13, driver):
+def test_two_environments_each_map_their_own_runtime(cuda12, cuda13, driver):
     for env, major in ((cuda12, 12), (cuda13, 13)):
         files = mapped(env.verify(env=driver("13.0"), status=3))
         for name in ("libcudart", "libcublas", "libcublasLt"):

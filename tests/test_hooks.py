@@ -50,7 +50,7 @@ def verdict(env, variables=None, via=(), shell="dash"):
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-def test_a1_strict_shell_survives_a_broken_install(damaged, shell):
+def test_strict_shell_survives_a_broken_install(damaged, shell):
     (damaged.lib / "libmtmd.so").unlink()
     status, stderr = verdict(damaged, shell=shell)
     assert status == "broken"
@@ -72,7 +72,7 @@ VALUES = st.none() | st.text(" \t\n\"'`$\\*?!#%&;:=-~(){}[]<>|aZ/é", max_size=8
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-def test_a2_deactivation_undoes_activation_for_any_earlier_values(env, shell):
+def test_deactivation_undoes_activation_for_any_earlier_values(env, shell):
     @settings(max_examples=6 if shell == "pwsh" else 30)
     @given(st.tuples(VALUES, VALUES, VALUES))
     @example((None, None, None))
@@ -91,7 +91,7 @@ def test_a2_deactivation_undoes_activation_for_any_earlier_values(env, shell):
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-def test_a2_deactivation_changes_nothing_if_the_package_came_after_activation(env, shell):
+def test_deactivation_changes_nothing_if_the_package_came_after_activation(env, shell):
     before = {"PKG_CONFIG_PATH": "/theirs", "LLAMA_CORE_STATUS": "x"}
     assert source_hooks(env, shell, "deactivate", "dump", variables=before) == ([before], "")
 
@@ -106,12 +106,12 @@ def test_prefix_of_any_name_stays_text(env, shell, tmp_path):
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
-def test_a3_healthy_activation_prints_nothing(made_by, manager):
+def test_healthy_activation_prints_nothing(made_by, manager):
     result = run(*made_by(manager).activated(), "printenv", "LLAMA_CORE_STATUS")
     assert (result.stdout.strip(), result.stderr.strip()) == ("ok", "")
 
 
-def test_a3_faults_stay_off_standard_output(damaged):
+def test_faults_stay_off_standard_output(damaged):
     (damaged.lib / "libllama.so").unlink()
     result = run(*damaged.activated(), "true")
     assert result.stdout == ""
@@ -123,9 +123,7 @@ PAIRS = [(m, shell) for m in MANAGERS for shell in SHELLS if (m, shell) != ("mic
 
 
 @pytest.mark.parametrize(("manager", "shell"), PAIRS)
-def test_a4_every_shell_gets_the_same_through_the_package_manager(
-    made_by, manager, shell, tmp_path
-):
+def test_every_shell_gets_the_same_through_the_package_manager(made_by, manager, shell, tmp_path):
     env, (_, suffix, source) = made_by(manager), SHELLS[shell]
     name = {"pwsh": "powershell", "dash": "posix"}.get(shell, shell)
     before = {"PKG_CONFIG_PATH": "/theirs"}
@@ -148,7 +146,7 @@ def test_a4_every_shell_gets_the_same_through_the_package_manager(
     }
 
 
-def test_a5_each_node_gets_its_own_verdict_from_a_read_only_environment(env, on_host):
+def test_each_node_gets_its_own_verdict_from_a_read_only_environment(env, on_host):
     def node(files):
         return (*on_host(files), "--ro-bind", env.prefix, env.prefix)
 

@@ -116,13 +116,13 @@ def test_model_split_over_two_rpc_servers_gives_the_local_text(env, model):
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
-def test_s6_solver_refuses_conda_forges_llama_cpp_beside_ours(manager, tmp_path):
+def test_solver_refuses_conda_forges_llama_cpp_beside_ours(manager, tmp_path):
     refusal = create(manager, tmp_path, "llama-core", "llama.cpp", status=1)
     assert "llama.cpp <0" in (refusal.stdout + refusal.stderr).replace(" * ", " ")
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
-def test_s8_our_channel_listed_last_still_gives_our_binding(manager, tmp_path, model):
+def test_our_channel_listed_last_still_gives_our_binding(manager, tmp_path, model):
     made = create(manager, tmp_path, "llama-core-python", channels=("conda-forge", CHANNEL))
     assert (made.site_packages / "llama_cpp/_llama_core.py").exists()
     assert is_text(made.generate_in_python(model).stdout)

@@ -51,7 +51,7 @@ def stray(env, tmp_path):
         ("libllama-common.so.1.*", "llama-core-tools"),
     ],
 )
-def test_l1_missing_companion_is_broken_and_named(damaged, pattern, package):
+def test_missing_companion_is_broken_and_named(damaged, pattern, package):
     for file in damaged.lib.glob(pattern):
         file.unlink()
     report = damaged.verify(status=1)
@@ -63,7 +63,7 @@ def test_l1_missing_companion_is_broken_and_named(damaged, pattern, package):
     assert damaged.verify("--install-only", status=1)["findings"] == [finding]
 
 
-def test_l2_binding_of_another_version_is_named_with_a_missing_symbol(damaged):
+def test_binding_of_another_version_is_named_with_a_missing_symbol(damaged):
     package = damaged.site_packages / "llama_cpp"
     replace_file(package / "__init__.py", b'from .llama_cpp import *\n__version__ = "0.3.16"\n')
     gone = b'\n@ctypes_function("llama_kv_self_clear", [], None)\ndef llama_kv_self_clear(): ...\n'
@@ -76,7 +76,7 @@ def test_l2_binding_of_another_version_is_named_with_a_missing_symbol(damaged):
         assert evidence in finding["message"]
 
 
-def test_l3_library_path_does_not_displace_our_core(env, stray, model):
+def test_library_path_does_not_displace_our_core(env, stray, model):
     variables = {"LD_LIBRARY_PATH": stray}
     assert env.verify(env=variables)["status"] == "ok"
     assert str(stray) not in env.generate(model, env=variables | {"LD_DEBUG": "files"}).stderr
@@ -98,7 +98,7 @@ def test_l3_library_path_does_not_displace_our_core(env, stray, model):
         ("MTMD_CPP_LIB", ""),
     ],
 )
-def test_l3_stray_library_is_named_with_its_variable(env, stray, variable, file):
+def test_stray_library_is_named_with_its_variable(env, stray, variable, file):
     folder = stray.rename(stray.with_name("stray"))  # LD_PRELOAD splits at spaces
     finding = only_fault(env.verify(env={variable: folder / file}, status=3))
     assert (finding["code"], finding["fix"]) == ("stray-library", f"unset {variable}")
@@ -111,7 +111,7 @@ def test_binding_override_that_leads_to_our_own_core_is_no_fault(env, tmp_path):
     assert env.verify(env={"LLAMA_CPP_LIB_PATH": tmp_path / "link"})["status"] == "ok"
 
 
-def test_l3_pip_installed_binding_is_named(damaged):
+def test_pip_installed_binding_is_named(damaged):
     package = install_upstream_binding(damaged.site_packages, core=damaged.lib)
     finding = only_fault(damaged.verify(status=3))
     assert finding["code"] == "binding-foreign"
@@ -119,7 +119,7 @@ def test_l3_pip_installed_binding_is_named(damaged):
 
 
 @pytest.mark.parametrize("manifests", [True, False], ids=["installed", "copied away"])
-def test_l4_plugin_in_the_working_directory_is_never_opened(damaged, model, tmp_path, manifests):
+def test_plugin_in_the_working_directory_is_never_opened(damaged, model, tmp_path, manifests):
     if not manifests:
         shutil.rmtree(damaged.prefix / "share/llama-core")
     bait = '#include <stdio.h>\n__attribute__((constructor)) void f(void) { fopen("opened", "w"); }'
@@ -139,20 +139,20 @@ def old_libstdcxx(installed):
     return installed("old-libstdcxx", "libstdcxx-ng=9").prefix / "lib/libstdc++.so.6"
 
 
-def test_l5_older_libstdcxx_is_named_with_the_missing_version(env, old_libstdcxx):
+def test_older_libstdcxx_is_named_with_the_missing_version(env, old_libstdcxx):
     finding = only_fault(env.verify(env={"LD_PRELOAD": old_libstdcxx}, status=1))
     assert (finding["code"], finding["fix"]) == ("library-unloadable", "unset LD_PRELOAD")
     assert str(old_libstdcxx) in finding["message"]
     assert re.search(r"(GLIBCXX|CXXABI)_[\d.]+' not found", finding["message"])
 
 
-def test_l5_older_libstdcxx_in_the_callers_process_is_named_by_load(env, old_libstdcxx):
+def test_older_libstdcxx_in_the_callers_process_is_named_by_load(env, old_libstdcxx):
     script = "import ctypes, sys, selector; ctypes.CDLL(sys.argv[1]); selector.load()"
     error = run(env.python, "-c", script, old_libstdcxx, status=1).stderr
     assert f"LoadError: error[library-unloadable]: {old_libstdcxx}: version" in error
 
 
-def test_l5_self_compiled_core_of_another_cxx_abi_is_named_with_the_symbol(env, tmp_path):
+def test_self_compiled_core_of_another_cxx_abi_is_named_with_the_symbol(env, tmp_path):
     symbol = "_ZNSt3__112basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEED1Ev"  # libc++'s
     source = f"void {symbol}(void); void llama_backend_init(void) {{ {symbol}(); }}"
     library = compile_library(tmp_path / "libllama.so", source)
@@ -161,7 +161,7 @@ def test_l5_self_compiled_core_of_another_cxx_abi_is_named_with_the_symbol(env, 
     assert f"{library}: undefined symbol: {symbol}" in finding["message"]
 
 
-def test_l6_program_without_activation_loads_the_same_files(env, model):
+def test_program_without_activation_loads_the_same_files(env, model):
     cron = (tool("env"), "--ignore-environment")
     active, bare = env.verify(via=env.activated()), env.verify(via=cron)
     assert (bare["selected"], bare["libraries"]) == (active["selected"], active["libraries"])
@@ -180,7 +180,7 @@ def test_l6_program_without_activation_loads_the_same_files(env, model):
     ],
     ids=["numpy with MKL", "PyTorch"],
 )
-def test_l7_one_openmp_runtime_serves_the_binding_and_what_came_before(installed, model, first):
+def test_one_openmp_runtime_serves_the_binding_and_what_came_before(installed, model, first):
     env = installed("torch", "llama-core-python", "pytorch-cpu", "libblas=*=*mkl")
     assert is_text(env.generate_in_python(model, before=first).stdout)
     files = mapped_by_binding(env.python, model, before=first)
@@ -188,7 +188,7 @@ def test_l7_one_openmp_runtime_serves_the_binding_and_what_came_before(installed
     assert len([file for file in files if re.search(r"/lib(g|i|)omp5?[.-]", file)]) == 1
 
 
-def test_l8_warnings_and_errors_reach_a_caller_who_is_not_verbose(env, model):
+def test_warnings_and_errors_reach_a_caller_who_is_not_verbose(env, model):
     warned = env.generate_in_python(model, env={"LLAMA_CORE_ACCELERATOR": "cuda"})
     (line,) = our_lines(warned.stderr)
     assert line.startswith("<string>:1: LlamaCoreWarning: llama-core: warning[accelerator-not-")
@@ -196,7 +196,7 @@ def test_l8_warnings_and_errors_reach_a_caller_who_is_not_verbose(env, model):
     assert "RequirementError: llama-core: error[accelerator-not-installed]" in refused.stderr
 
 
-def test_l9_venv_with_its_own_binding_keeps_its_own_core(env, model, tmp_path):
+def test_venv_with_its_own_binding_keeps_its_own_core(env, model, tmp_path):
     run(env.python, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path / "venv")
     site_packages = next(tmp_path.glob("venv/lib/python*/site-packages"))
     package = install_upstream_binding(site_packages, core=env.lib)
@@ -207,13 +207,13 @@ def test_l9_venv_with_its_own_binding_keeps_its_own_core(env, model, tmp_path):
     assert all(file.startswith(str(package)) for file in cores)
 
 
-def test_l10_all_text_arrives_through_a_pipe_in_each_of_100_runs(env, model):
+def test_all_text_arrives_through_a_pipe_in_each_of_100_runs(env, model):
     (text,) = {env.generate(model, "-t", "1").stdout for _ in range(100)}
     assert is_text(text)
 
 
 @pytest.mark.parametrize("program", ["llama-completion", "llama-perplexity"])
-def test_l10_last_error_arrives_through_a_pipe_in_each_of_100_runs(env, tmp_path, program):
+def test_last_error_arrives_through_a_pipe_in_each_of_100_runs(env, tmp_path, program):
     for _ in range(100):
         result = run(env.prefix / "bin" / program, "-m", tmp_path / "none.gguf", status=1)
         assert re.search(r"unable to (load model|create context)", result.stderr)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 import pytest
 
 from selector.errors import ChildError
-from selector.layout import library_name
+from selector.facts.layout import library_name
 from selector.probes.spawned import Spawned
 from tasks.jobs import NATIVE, platforms
 from tests.installs import MANAGERS

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from selector import host_file
 from selector.facts import (
     Card,
     Facts,
@@ -20,6 +19,7 @@ from selector.facts import (
     Problem,
     Trial,
 )
+from selector.report import host_file
 from selector.rules import judge
 from selector.variants import all_variants, parse_version, pin_package
 from tests.installs import CHANNEL, only_fault, replace_file, tool

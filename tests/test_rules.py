@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from selector import facts as f
 from selector.findings import CODES
 from selector.report import Report
+from selector.report.text import report_lines
 from selector.rules import judge
-from selector.text import report_lines
 from tasks.workspace import ROOT
 from tests.installs import REPORT_SCHEMA
 

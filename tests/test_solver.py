@@ -69,7 +69,7 @@ def test_solver_picks(rendered_channel, tmp_path, manager, cuda, spec, build, ra
         ("13.1", ["llama-core", "cuda-version=12.9"], "cuda12"),
     ],
 )
-def test_s4_another_packages_cuda_version_gives_the_matching_build(
+def test_another_packages_cuda_version_gives_the_matching_build(
     rendered_channel, tmp_path, manager, cuda, specs, build
 ):
     assert pick(solve(manager, tmp_path, rendered_channel, *specs, cuda=cuda))[0] == build
@@ -113,9 +113,7 @@ def test_solver_that_knows_the_card_keeps_cuda13_from_a_volta(rendered_channel):
 
 
 @pytest.mark.gpu
-def test_s3_update_on_a_login_node_keeps_the_pinned_cuda_build(
-    rendered_channel, installed, tmp_path
-):
+def test_update_on_a_login_node_keeps_the_pinned_cuda_build(rendered_channel, installed, tmp_path):
     on_gpu_node = installed(
         "gpu-node", "llama-core-cuda12", manager="conda", env={"CONDA_OVERRIDE_CUDA": "12.4"}
     )

@@ -7,7 +7,7 @@ from tests.places import GPU_NODE, pci_card
 from tests.stand_in import H100, K80, V100
 
 
-def test_s1_tools_and_binding_warn_in_one_line(env, model, on_host):
+def test_tools_and_binding_warn_in_one_line(env, model, on_host):
     for generate in (env.generate, env.generate_in_python):
         result = generate(model, via=on_host(GPU_NODE))
         assert is_text(result.stdout)
@@ -16,7 +16,7 @@ def test_s1_tools_and_binding_warn_in_one_line(env, model, on_host):
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
-def test_s1_fix_is_in_the_words_of_the_tool_that_made_the_environment(made_by, driver, manager):
+def test_fix_is_in_the_words_of_the_tool_that_made_the_environment(made_by, driver, manager):
     finding = only_fault(made_by(manager).verify(env=driver(), status=3))
     assert finding["code"] == "gpu-unused"
     assert "H100" in finding["message"]
@@ -25,7 +25,7 @@ def test_s1_fix_is_in_the_words_of_the_tool_that_made_the_environment(made_by, d
     assert finding["fix"].endswith(" llama-core-cuda12")
 
 
-def test_s1_pinned_cpu_build_is_silent_and_ok(installed, model, driver, on_host):
+def test_pinned_cpu_build_is_silent_and_ok(installed, model, driver, on_host):
     pinned, host = installed("pinned", "llama-core-cpu"), on_host(GPU_NODE | pci_card("0x1002"))
     assert our_lines(pinned.generate(model, via=host, env=driver()).stderr) == []
     assert pinned.verify(via=host, env=driver())["findings"] == []
@@ -34,7 +34,7 @@ def test_s1_pinned_cpu_build_is_silent_and_ok(installed, model, driver, on_host)
 @pytest.mark.parametrize(
     "choice", [{"LLAMA_CORE_ACCELERATOR": "CPU"}, {"CUDA_VISIBLE_DEVICES": ""}]
 )
-def test_s1_choosing_the_cpu_for_one_run_is_silent_and_ok(env, model, driver, on_host, choice):
+def test_choosing_the_cpu_for_one_run_is_silent_and_ok(env, model, driver, on_host, choice):
     options = {"via": on_host(GPU_NODE), "env": driver() | choice}
     assert our_lines(env.generate(model, **options).stderr) == []
     assert env.verify(**options)["status"] == "ok"
@@ -49,14 +49,14 @@ def test_s1_choosing_the_cpu_for_one_run_is_silent_and_ok(env, model, driver, on
         ("13.1", H100, "The cuda13 build serves it.", "cuda13"),
     ],
 )
-def test_s1_advice_fits_the_driver_and_the_card(env, driver, cuda, card, advice, package):
+def test_advice_fits_the_driver_and_the_card(env, driver, cuda, card, advice, package):
     finding = only_fault(env.verify(env=driver(cuda, [card]), status=3))
     assert advice in finding["message"]
     assert finding["fix"].endswith(f" llama-core-{package}")
 
 
 @pytest.mark.parametrize(("vendor", "name"), [("0x1002", "AMD"), ("0x8086", "Intel")])
-def test_s9_amd_or_intel_gpu_gets_a_note_on_vulkan(env, on_host, vendor, name):
+def test_amd_or_intel_gpu_gets_a_note_on_vulkan(env, on_host, vendor, name):
     report = env.verify(via=on_host(pci_card(vendor)))
     (note,) = report["findings"]
     assert (report["status"], note["code"]) == ("ok", "vulkan-available")
@@ -64,7 +64,7 @@ def test_s9_amd_or_intel_gpu_gets_a_note_on_vulkan(env, on_host, vendor, name):
     assert note["fix"].endswith(" llama-core-vulkan")
 
 
-def test_g3_mismatched_nvml_is_named(env, driver):
+def test_mismatched_nvml_is_named(env, driver):
     variables = driver(nvml_init="NVML_ERROR_LIB_RM_VERSION_MISMATCH")
     assert only_fault(env.verify(env=variables, status=3))["code"] == "cuda-driver-mismatch"
 
@@ -74,13 +74,13 @@ def test_drivers_files_without_its_kernel_module_are_no_fault(env, driver):
 
 
 @pytest.mark.parametrize(("ending", "evidence"), [("hang", "within 8 s"), ("crash", "SIGSEGV")])
-def test_g7_nvml_that_hangs_or_crashes_is_named(env, driver, ending, evidence):
+def test_nvml_that_hangs_or_crashes_is_named(env, driver, ending, evidence):
     finding = only_fault(env.verify("--timeout", "8", env=driver(nvml_init=ending), status=3))
     assert finding["code"] == "nvidia-driver-unresponsive"
     assert evidence in finding["message"]
 
 
-def test_g9_gpu_is_found_without_nvml(env, driver):
+def test_gpu_is_found_without_nvml(env, driver):
     assert "H100" in only_fault(env.verify(env=driver(nvml=False), status=3))["message"]
 
 

@@ -37,7 +37,7 @@ def test_layers_are_computed_on_the_device_and_agree_with_the_cpu(vulkan, lavapi
     assert 0 < error(logits(vulkan, model, env=on_device), on_cpu) < ROUNDING
 
 
-def test_g11_binding_keeps_its_default_and_warns_once_that_the_gpu_is_idle(vulkan, lavapipe, model):
+def test_binding_keeps_its_default_and_warns_once_that_the_gpu_is_idle(vulkan, lavapipe, model):
     result = vulkan.generate_in_python(model, env=lavapipe)
     assert is_text(result.stdout)
     (line,) = our_lines(result.stderr)
@@ -65,7 +65,7 @@ def test_requirement_is_not_met_by_a_gpu_that_gets_no_layer(vulkan, lavapipe, mo
         ({"VK_DRIVER_FILES": "/none"}, "vulkan-no-device", "no Vulkan driver"),
         ({"GGML_VK_VISIBLE_DEVICES": "7"}, "vulkan-devices-hidden", 'VISIBLE_DEVICES="7"'),
     ],
-    ids=["g12", "no driver", "wrong index"],
+    ids=["software renderer", "no driver", "wrong index"],
 )
 def test_cause_is_named_when_no_device_is_taken(
     vulkan, software_only, model, variables, code, evidence

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from selector.facts import Binding
-from selector.layout import LAYOUT
+from selector.facts.layout import LAYOUT
 
 _MODULES = ("__init__.py", "llama_cpp.py")
 

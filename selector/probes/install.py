@@ -7,7 +7,7 @@ from pathlib import Path
 
 from selector.errors import InputError
 from selector.facts import Install, Manifest
-from selector.layout import LAYOUT, library_name
+from selector.facts.layout import LAYOUT, library_name
 from selector.probes.binding import probe_binding
 from selector.probes.package_manager import probe_manager
 from selector.probes.records import probe_records

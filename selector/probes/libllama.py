@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from selector.facts import Attempt, Card, Loader, Problem
-from selector.layout import LAYOUT
+from selector.facts.layout import LAYOUT
 from selector.variants import parse_version
 
 _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_void_p)

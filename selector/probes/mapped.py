@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from selector.layout import library_name
+from selector.facts.layout import library_name
 
 _OF_INTEREST = re.compile(
     r"lib(llama|mtmd|ggml|(nv)?cuda|cublas|vulkan|gomp|i?omp|stdc\+\+|openblas|mkl_rt|blis)"

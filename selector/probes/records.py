@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from selector.facts import Record
-from selector.providers import PROVIDERS
+from selector.facts.providers import PROVIDERS
 
 _OURS = re.compile(r"(lib)?llama-core(-.+)?")
 _THEIRS = {package for packages in PROVIDERS.values() for package in packages}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from selector.errors import ChildError, InputError
 from selector.facts import Inference, Install, Trial
-from selector.layout import LAYOUT
+from selector.facts.layout import LAYOUT
 from selector.probes.child import Child
 from selector.probes.libllama import Libllama, RefusedError
 from selector.probes.mapped import mapped_libraries

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Literal
 
 from selector.facts import Facts, Trial
+from selector.facts.layout import library_name
 from selector.findings import Finding, Status
-from selector.layout import library_name
 from selector.report import Library, Report, Selected
-from selector.rules import advice, gpu, install, loading
+from selector.rules import advice, gpu, install, libraries
 
 
 def _findings(facts: Facts) -> list[Finding]:
@@ -16,7 +16,7 @@ def _findings(facts: Facts) -> list[Finding]:
     findings = list(install.findings(facts))
     if facts.trial is None or any(finding.status == "broken" for finding in findings):
         return findings
-    findings += loading.findings(facts, facts.trial)
+    findings += libraries.findings(facts, facts.trial)
     if not facts.trial.unloadable and not facts.trial.failure:
         findings += gpu.findings(facts, facts.trial, findings)
     return findings + list(advice.findings(facts, facts.trial, findings))

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from selector import fixes
 from selector.facts import Facts, Trial
-from selector.findings import Finding
+from selector.findings import Finding, fixes
 from selector.variants import all_variants, pin_package
 
 

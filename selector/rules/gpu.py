@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from selector import fixes
 from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH, Facts, Install, Problem, Trial
-from selector.findings import Finding
-from selector.layout import LAYOUT
-from selector.rules.loading import without
+from selector.facts.layout import LAYOUT
+from selector.findings import Finding, fixes
+from selector.rules.libraries import without
 from selector.variants import (
     Version,
     all_variants,

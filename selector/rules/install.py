@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from selector import fixes
 from selector.facts import Facts, Install, Manifest
-from selector.findings import Finding
-from selector.layout import LAYOUT, library_name
-from selector.providers import PROVIDERS
+from selector.facts.layout import LAYOUT, library_name
+from selector.facts.providers import PROVIDERS
+from selector.findings import Finding, fixes
 
 
 def _are_missing(paths: list[Path]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from selector.probes.child import Child
 from selector.probes.libllama import Libllama
-from selector.rules.loading import TOLERANCE
+from selector.rules.libraries import TOLERANCE
 from tasks.models import Model
 from tasks.source import Source
 from tasks.workspace import TaskError, output_of

@@ -2,13 +2,13 @@
 
 import argparse
 
-from selector import checking
-from selector.commands import Result
+from selector.cli.result import Result
 from selector.errors import LoadError
-from selector.layout import LAYOUT
+from selector.facts.layout import LAYOUT
+from selector.probes import gathering
 from selector.probes.install import probe_install
+from selector.report.text import finding_lines
 from selector.rules import judge
-from selector.text import finding_lines
 
 _PATHS = {
     "llama": f"{LAYOUT.library_dir}/{LAYOUT.library('llama')}",
@@ -26,6 +26,6 @@ def run(args: argparse.Namespace) -> Result:
     install = probe_install(args.prefix)
     path = install.prefix / _PATHS[args.what]
     if not path.exists():
-        findings = judge(checking.gather_install_only(install)).findings
+        findings = judge(gathering.gather_install_only(install)).findings
         raise LoadError("\n".join([f"{path} does not exist.", *finding_lines(findings)]))
     return Result({"schema": 1, "path": str(path)}, [str(path)])

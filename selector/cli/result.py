@@ -1,4 +1,4 @@
-"""One module for each command, with add_arguments(parser) and run(args)."""
+"""What a command returns. Each has a module here, with add_arguments(parser) and run(args)."""
 
 from dataclasses import dataclass
 from typing import Any

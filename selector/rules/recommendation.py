@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from selector.errors import InputError
 from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH
-from selector.host_file import Node
+from selector.report.host_file import Node
 from selector.variants import Variant, best_cuda_variant, format_version
 
 _NVML_ERROR_DRIVER_NOT_LOADED = 9

@@ -6,11 +6,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from selector import fixes
 from selector.facts import Binding, Facts, Trial
-from selector.findings import Finding
-from selector.layout import LAYOUT, library_name
-from selector.providers import PROVIDERS
+from selector.facts.layout import LAYOUT, library_name
+from selector.facts.providers import PROVIDERS
+from selector.findings import Finding, fixes
 from selector.variants import format_version
 
 # Backends round differently, by about 1e-4 on the trial's model. A fault gives about 1.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 Version = tuple[int, int]
 
-VARIANTS_DIR = Path(__file__).parent / "data" / "variants"
+VARIANTS_DIR = Path(__file__).parents[1] / "data" / "variants"
 PTX = "-virtual"
 
 

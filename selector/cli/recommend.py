@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from selector import fixes
-from selector.commands import Result
-from selector.host_file import Node, read_host_file
+from selector.cli.result import Result
+from selector.findings import fixes
 from selector.probes.host import probe_host
 from selector.probes.install import probe_install
 from selector.probes.nvidia import NvidiaProbe
-from selector.recommendation import recommend
-from selector.text import table
+from selector.report.host_file import Node, read_host_file
+from selector.report.text import table
+from selector.rules.recommendation import recommend
 from selector.variants import pin_package
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from selector.errors import InputError
 from selector.facts import Attempt, Facts, Host, Install
-from selector.layout import LAYOUT
+from selector.facts.layout import LAYOUT
 from selector.probes.host import probe_host
 from selector.probes.model import check_model_file, probe_model
 from selector.probes.nvidia import NvidiaProbe

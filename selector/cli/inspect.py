@@ -8,12 +8,13 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from selector import checking, host_file
-from selector.commands import Result
+from selector.cli.result import Result
 from selector.facts import Facts
+from selector.probes import gathering
 from selector.probes.install import probe_install
+from selector.report import host_file
+from selector.report.text import report_lines, table
 from selector.rules import judge
-from selector.text import report_lines, table
 from selector.variants import format_version
 
 
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> Result:
     from selector.probes.cpu import probe_cpu  # its imports would slow every other command
 
     install = probe_install(args.prefix)
-    facts = checking.gather(install, checking.requirement())
+    facts = gathering.gather(install, gathering.requirement())
     report, cpu, system = judge(facts), asdict(probe_cpu()), platform.platform()
     packages = {
         m.package: " ".join(filter(None, (m.version, m.variant, *m.architectures)))

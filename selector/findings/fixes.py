@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable
 
 from selector.facts import Install, Manager
-from selector.layout import LAYOUT
+from selector.facts.layout import LAYOUT
 from selector.variants import Version, all_variants, pin_package
 
 

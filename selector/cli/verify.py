@@ -4,12 +4,12 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
-from selector import checking
-from selector.commands import Result
+from selector.cli.result import Result
 from selector.errors import InputError
+from selector.probes import gathering
 from selector.probes.install import probe_install, probe_library
+from selector.report.text import report_lines, wants_colour
 from selector.rules import judge
-from selector.text import report_lines, wants_colour
 
 _EXIT_STATUS = {"ok": 0, "broken": 1, "degraded": 3}
 _MAX_SECONDS = 86400
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--require",
         type=str.lower,
-        choices=checking.REQUIREMENTS,
+        choices=gathering.REQUIREMENTS,
         help="exit 1 unless the graph runs there",
     )
     parser.add_argument(
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=_seconds,
-        default=checking.SECONDS,
+        default=gathering.SECONDS,
         metavar="SECONDS",
         help="the trial's deadline (default: %(default)g)",
     )
@@ -50,10 +50,10 @@ def run(args: argparse.Namespace) -> Result:
         )
     install = probe_library(args.library) if args.library else probe_install(args.prefix)
     if args.install_only:
-        facts = checking.gather_install_only(install)
+        facts = gathering.gather_install_only(install)
     else:
-        require = checking.requirement(args.require)
-        facts = checking.gather(install, require, args.model, args.timeout)
+        require = gathering.requirement(args.require)
+        facts = gathering.gather(install, require, args.model, args.timeout)
     report = judge(facts)
     return Result(
         report.to_json(), report_lines(report, wants_colour()), _EXIT_STATUS[report.status]

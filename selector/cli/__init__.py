@@ -10,7 +10,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from selector.commands import Result, inspect, path, recommend, verify
+from selector.cli import inspect, path, recommend, verify
+from selector.cli.result import Result
 from selector.errors import InputError, LoadError
 from selector.probes.install import default_prefix
 
