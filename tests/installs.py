@@ -14,8 +14,8 @@ from pathlib import Path
 
 import jsonschema
 
-from tasks.environments import CERTIFICATES
-from tasks.source import Source
+from tasks.demo.environments import CERTIFICATES
+from tasks.upstream.source import Source
 from tasks.workspace import CACHE, ROOT
 
 CHANNEL = ROOT / os.environ.get("TEST_CHANNEL", "output")

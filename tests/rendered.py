@@ -6,8 +6,8 @@ import re
 
 import yaml
 
-from tasks.jobs import NATIVE, every_job, platforms
-from tasks.rattler_build import environment
+from tasks.build.jobs import NATIVE, every_job, platforms
+from tasks.build.rattler_build import environment
 from tests.installs import run, tool
 
 

@@ -9,10 +9,10 @@ import sys
 
 import pytest
 
-from tasks.channel import packages_in, publish
-from tasks.jobs import every_job, parse_architectures
-from tasks.rebuild import differences
-from tasks.source import Source
+from tasks.build.channel import packages_in, publish
+from tasks.build.jobs import every_job, parse_architectures
+from tasks.build.rebuild import differences
+from tasks.upstream.source import Source
 from tasks.workspace import CACHE, OUTPUT, ROOT, TaskError
 from tests.installs import BARE, TOOLS, create, run, tool
 from tests.rendered import recipes
@@ -31,7 +31,7 @@ def edit(path, old, new):
 
 def digests(clone):
     script = (
-        "import json; from tasks.jobs import every_job;"
+        "import json; from tasks.build.jobs import every_job;"
         "print(json.dumps({job.name: job.digest() for job in every_job()}))"
     )
     return json.loads(run(sys.executable, "-c", script, cwd=clone).stdout)

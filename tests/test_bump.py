@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tasks.source import Source
+from tasks.upstream.source import Source
 from tasks.workspace import ROOT
 from tests.installs import TOOLS, run, tool
 from tests.rendered import set_revision
@@ -56,7 +56,7 @@ def bump(clone, upstream, tmp_path):
             "PIP_FIND_LINKS": tmp_path / "index",
             "XDG_CACHE_HOME": tmp_path / "cache",
         }
-        command = (sys.executable, "-B", "-m", "tasks.bump", version)
+        command = (sys.executable, "-B", "-m", "tasks.upstream.bump", version)
         return run(*command, cwd=clone, env=TOOLS | variables, status=status)
 
     return get

@@ -11,7 +11,7 @@ import sys
 import jsonschema
 import pytest
 
-from tasks import seeded_vision
+from tasks.demo import seeded_vision
 from tasks.workspace import ROOT
 from tests.installs import BARE, REPORT_SCHEMA, TOOLS, only_fault, replace_file, run, tool
 from tests.places import cpu

@@ -6,7 +6,7 @@ import shutil
 
 import yaml
 
-from tasks.source import CONFIG, Source
+from tasks.upstream.source import CONFIG, Source
 from tasks.workspace import ROOT
 from tests.installs import CHANNEL, GENERATE, TOOLS, Env, create, is_text, mapped, run, tool
 

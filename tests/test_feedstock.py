@@ -8,8 +8,8 @@ import sys
 import pytest
 import yaml
 
-from tasks.jobs import NATIVE, platforms
-from tasks.source import Source
+from tasks.build.jobs import NATIVE, platforms
+from tasks.upstream.source import Source
 from tasks.workspace import ROOT
 from tests.installs import TOOLS, run
 from tests.rendered import index_entry, our_recipes, recipes
@@ -23,7 +23,7 @@ COMPILERS = {
 
 
 def feedstock(*arguments, status=0):
-    command = (sys.executable, "-m", "tasks.feedstock", *arguments)
+    command = (sys.executable, "-m", "tasks.publishing.feedstock", *arguments)
     return run(*command, cwd=ROOT, env=TOOLS, status=status)
 
 

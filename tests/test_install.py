@@ -9,8 +9,8 @@ import urllib.request
 
 import pytest
 
-from tasks import seeded_vision
-from tasks.source import Source
+from tasks.demo import seeded_vision
+from tasks.upstream.source import Source
 from tests.installs import CHANNEL, MANAGERS, create, is_text, mapped, our_lines, run, serving
 
 

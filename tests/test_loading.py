@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tasks.source import Source
+from tasks.upstream.source import Source
 from tests.installs import (
     TOOLS,
     edit_manifest,

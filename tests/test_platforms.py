@@ -11,7 +11,7 @@ import pytest
 from selector.errors import ChildError
 from selector.facts.layout import library_name
 from selector.probes.spawned import Spawned
-from tasks.jobs import NATIVE, platforms
+from tasks.build.jobs import NATIVE, platforms
 from tests.installs import MANAGERS
 from tests.rendered import index_entry, our_recipes, self_contained, solve, write_channel
 

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from selector.variants import cuda_variants, variants_for
-from tasks.jobs import NATIVE, every_job
-from tasks.release import KEYSTONE
-from tasks.source import Source, build_revision
+from tasks.build.jobs import NATIVE, every_job
+from tasks.publishing.release import KEYSTONE
+from tasks.upstream.source import Source, build_revision
 from tasks.workspace import ROOT
 from tests.installs import run
 from tests.rendered import set_revision
@@ -26,7 +26,7 @@ def jobs_of(workflow):
 
 
 def release(*arguments, cwd=ROOT, **options):
-    return run(sys.executable, "-m", "tasks.release", *arguments, cwd=cwd, **options)
+    return run(sys.executable, "-m", "tasks.publishing.release", *arguments, cwd=cwd, **options)
 
 
 def fill(cache, jobs):

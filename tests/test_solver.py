@@ -8,7 +8,7 @@ import pytest
 import rattler
 
 from selector.variants import variants_for
-from tasks.jobs import NATIVE, solver_rows
+from tasks.build.jobs import NATIVE, solver_rows
 from tests.installs import LEVELS, MANAGERS, tool
 from tests.rendered import dry_run, solve, write_channel
 

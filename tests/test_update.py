@@ -7,8 +7,8 @@ import tarfile
 
 import pytest
 
-from tasks.channel import SUBDIRS
-from tasks.release import KEYSTONE
+from tasks.build.channel import SUBDIRS
+from tasks.publishing.release import KEYSTONE
 from tests.installs import Env, run, tool
 from tests.rendered import self_contained
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tasks.bench import accuracy, costs, levels, peers, plot, speed
-from tasks.build import build
-from tasks.environments import environment
-from tasks.models import Model, benchmark_models
+from tasks.build.command import build
+from tasks.demo.environments import environment
+from tasks.demo.models import Model, benchmark_models
 from tasks.workspace import OUTPUT, output_of, run_task
 
 _PARTS = (*speed.PAIRS, "levels", "costs", "accuracy", "operations")

@@ -8,8 +8,8 @@ from pathlib import Path
 from selector.probes.child import Child
 from selector.probes.libllama import Libllama
 from selector.rules.libraries import TOLERANCE
-from tasks.models import Model
-from tasks.source import Source
+from tasks.demo.models import Model
+from tasks.upstream.source import Source
 from tasks.workspace import TaskError, output_of
 
 PERPLEXITY_TOLERANCE = 0.005

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tasks.bench.turns import Command
-from tasks.models import Model
+from tasks.demo.models import Model
 from tasks.workspace import output_of
 
 

@@ -7,9 +7,9 @@ from selector.seeded_model import write_model
 from tasks.bench import peers
 from tasks.bench.speed import Ratio
 from tasks.bench.turns import Command, speed_ratio
-from tasks.models import smollm
-from tasks.seeded_vision import write_encoder
-from tasks.source import Source
+from tasks.demo.models import smollm
+from tasks.demo.seeded_vision import write_encoder
+from tasks.upstream.source import Source
 from tasks.workspace import output_of
 
 _IMAGE_SIDE = 896  # Gemma 3's

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from tasks.bench.turns import Command
-from tasks.environments import environment
-from tasks.rattler_build import ccache_environment
-from tasks.source import Source
+from tasks.build.rattler_build import ccache_environment
+from tasks.demo.environments import environment
+from tasks.upstream.source import Source
 from tasks.workspace import CACHE, exclusive, output_of
 
 _PROGRAMS = ("llama-bench", "llama-completion", "llama-perplexity")

@@ -10,7 +10,7 @@ from scipy.stats import t
 
 from tasks.bench import peers
 from tasks.bench.turns import Command, speed_ratio
-from tasks.models import Model
+from tasks.demo.models import Model
 
 PHASES = {"prompt": ("-p", "128", "-n", "0"), "generation": ("-p", "0", "-n", "8")}
 CONFIDENCE = 0.95

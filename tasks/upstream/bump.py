@@ -3,9 +3,9 @@
 import argparse
 import re
 
-from tasks import patches
-from tasks.source import CONFIG, Source
-from tasks.workspace import TaskError, appearing, run_task
+from tasks.upstream import patches
+from tasks.upstream.source import CONFIG, Source
+from tasks.workspace import TaskError, atomic_write, run_task
 
 
 def _pin(source: Source) -> None:
@@ -16,7 +16,7 @@ def _pin(source: Source) -> None:
         text, count = re.subn(rf'(?m)^({key}:\s+- )"?[\w.]+"?', rf'\1"{value}"', text)
         if count != 1:
             raise TaskError(f"{CONFIG.name} must have {key} once, with its value on the next line.")
-    with appearing(CONFIG) as partial:
+    with atomic_write(CONFIG) as partial:
         partial.write_bytes(text.encode())
 
 

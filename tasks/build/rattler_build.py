@@ -13,10 +13,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from selector.variants import cuda_variants, format_version
-from tasks.channel import SUBDIRS, packages_in, publish
-from tasks.jobs import Job
-from tasks.source import CONFIG, Source
-from tasks.workspace import CACHE, TaskError, appearing, pixi_run, remove
+from tasks.build.channel import SUBDIRS, packages_in, publish
+from tasks.build.jobs import Job
+from tasks.upstream.source import CONFIG, Source
+from tasks.workspace import CACHE, TaskError, atomic_write, pixi_run, remove
 
 # One fixed place for every clone, since ccache keys on paths. Its base_dir would rewrite them,
 # and the binaries would then differ from those of a build without it.
@@ -171,7 +171,7 @@ def build(job: Job, earlier: Mapping[str, Path], conda_build: bool = False) -> P
     publish(NEEDS, earlier)
     command = _conda_build(job) if conda_build else _rattler_build(inputs)
     run_logged(job, [*command, "--channel", NEEDS.as_uri(), "--channel", "conda-forge"])
-    with appearing(target) as partial:
+    with atomic_write(target) as partial:
         for package in packages_in(WORK):
             (partial / package).parent.mkdir(parents=True, exist_ok=True)
             (WORK / package).rename(partial / package)

@@ -17,7 +17,7 @@ from selector.variants import (
     runs_on,
     variants_for,
 )
-from tasks.source import CONFIG
+from tasks.upstream.source import CONFIG
 from tasks.workspace import ROOT, TaskError
 
 Row = dict[str, str]

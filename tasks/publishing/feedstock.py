@@ -7,12 +7,12 @@ import subprocess
 # pip knows the address of the public index, whichever mirror it is set to use.
 from pip._internal.models.index import PyPI
 
-from tasks.conda_forge import write_feedstocks
-from tasks.source import archive_name
+from tasks.publishing.conda_forge import write_feedstocks
+from tasks.upstream.source import archive_name
 from tasks.workspace import (
     OUTPUT,
     TaskError,
-    appearing,
+    atomic_write,
     callers_path,
     pixi_run,
     run_task,
@@ -64,7 +64,7 @@ def main() -> None:
     if args.output.exists() and (not args.output.is_dir() or any(args.output.iterdir())):
         raise TaskError(f"{args.output} is in the way. Delete it, or give another --output.")
 
-    with appearing(args.output) as partial:
+    with atomic_write(args.output) as partial:
         write_feedstocks(partial, url, maintainers)
     recipes = sorted(args.output.glob("*/recipe"))
     if subprocess.run([*pixi_run("smithy"), "conda-smithy", "recipe-lint", *recipes]).returncode:

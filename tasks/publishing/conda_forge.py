@@ -12,8 +12,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from tasks.jobs import Job, Row, every_job, platforms
-from tasks.source import CONFIG, Source, build_revision
+from tasks.build.jobs import Job, Row, every_job, platforms
+from tasks.upstream.source import CONFIG, Source, build_revision
 from tasks.workspace import ROOT
 
 _TOOLKIT = "cuda_compiler_version"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from selector.probes.nvidia import NvidiaProbe
 from selector.variants import Variant, all_variants, best_cuda_variant, variants_for
-from tasks import rattler_build
-from tasks.channel import publish
-from tasks.jobs import COMPILED, NATIVE, jobs_for, narrow, parse_architectures
-from tasks.workspace import OUTPUT, TaskError, exclusive, run_task
+from tasks.build import rattler_build
+from tasks.build.channel import publish
+from tasks.build.jobs import COMPILED, NATIVE, jobs_for, narrow, parse_architectures
+from tasks.workspace import OUTPUT, TaskError, exclusive
 
 
 def host_variants() -> list[Variant]:
@@ -91,7 +91,3 @@ def main() -> None:
             variants = [all_variants()[variant.name] for variant in variants]
     variants = [narrow(variant, architectures) for variant in variants]
     build(variants, args.draft, args.platform, args.conda_build)
-
-
-if __name__ == "__main__":
-    run_task(main)

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from selector.errors import InputError
 from selector.probes.model import check_model_file
-from tasks import models
-from tasks.build import build, host_variants
-from tasks.environments import environment
-from tasks.source import Source
+from tasks.build.command import build, host_variants
+from tasks.demo import models
+from tasks.demo.environments import environment
+from tasks.upstream.source import Source
 from tasks.workspace import TaskError, callers_path, run_task
 
 _DEGRADED = 3

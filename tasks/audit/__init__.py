@@ -1,13 +1,9 @@
-"""Checks an environment's llama-core packages by reading their files, not their build flags.
-
-Usage: python -m tasks.audit PREFIX [PACKAGE...]
-"""
+"""Checks an environment's llama-core packages by reading their files, not their build flags."""
 
 import json
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +12,7 @@ from typing import Any
 from elftools.elf.dynamic import DynamicSection
 from elftools.elf.elffile import ELFFile
 
-from tasks.instructions import EXTENSIONS, extensions_in
+from tasks.audit.instructions import EXTENSIONS, extensions_in
 
 _GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|util)|ld-linux-(x86-64|aarch64))\.so")
 _NVIDIA = re.compile(r"lib(cuda|cublas|nccl|nvidia|nvrtc|nvJit)")
@@ -168,7 +164,3 @@ class Audit:
         if not self._manifests:
             return [f"{self._prefix} holds no package of ours"]
         return [fault for name in packages or self._manifests for fault in self._package(name)]
-
-
-if __name__ == "__main__":
-    sys.exit("\n".join(Audit(Path(sys.argv[1]).absolute()).faults(sys.argv[2:])) or None)

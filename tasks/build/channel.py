@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rattler.index import index_fs
 
-from tasks.jobs import COMPILED
-from tasks.workspace import appearing, remove
+from tasks.build.jobs import COMPILED
+from tasks.workspace import atomic_write, remove
 
 SUBDIRS = (*COMPILED, "noarch")
 
@@ -47,7 +47,7 @@ def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
     for name, folder in jobs.items():
         for package in packages_in(folder):
             if before.get(name) != after[name] or not (channel / package).exists():
-                with appearing(channel / package) as partial:
+                with atomic_write(channel / package) as partial:
                     shutil.copyfile(folder / package, partial)
 
     # Indexed aside, so that the channel's own index changes in one step, and before files go.
@@ -62,11 +62,11 @@ def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
     for subdir in SUBDIRS:
         index = json.loads((aside / subdir / "repodata.json").read_bytes())
         index["info"].pop("repodata_revisions", None)  # in a form that pixi 0.69 refuses
-        with appearing(channel / subdir / "repodata.json") as partial:
+        with atomic_write(channel / subdir / "repodata.json") as partial:
             partial.write_text(json.dumps(index))
     remove(aside)
 
     for package in set(packages_in(channel)) - wanted:
         (channel / package).unlink()
-    with appearing(ledger) as partial:
+    with atomic_write(ledger) as partial:
         partial.write_text(json.dumps(after, indent=2))

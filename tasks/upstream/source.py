@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from tasks.workspace import CACHE, ROOT, TaskError, appearing
+from tasks.workspace import CACHE, ROOT, TaskError, atomic_write
 
 CONFIG = ROOT / "conda_build_config.yaml"
 
@@ -34,7 +34,7 @@ def _sha256(path: Path) -> str:
 
 def _download(version: str, sha256: str | None) -> Path:
     print(f"downloading llama-cpp-python {version}", flush=True)
-    with appearing(_archive(version)) as partial:
+    with atomic_write(_archive(version)) as partial:
         # Given the hash, pip refuses a wrong file before it runs the archive's build backend.
         wanted = partial.with_name("requirements.txt")
         check = f" --hash=sha256:{sha256}" if sha256 else ""
@@ -94,7 +94,7 @@ class Source:
         """The unpatched tree."""
         tree = CACHE / "sources" / f"{self.version}-{self.sha256[:12]}"
         if not tree.exists():
-            with appearing(tree) as partial, tarfile.open(self.fetch()) as archive:
+            with atomic_write(tree) as partial, tarfile.open(self.fetch()) as archive:
                 archive.extractall(partial.parent, filter="data")
                 (partial.parent / f"llama_cpp_python-{self.version}").rename(partial)
         return tree

@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 
 from selector.variants import variants_for
-from tasks.channel import packages_in
-from tasks.jobs import NATIVE, every_job
-from tasks.rattler_build import cached
-from tasks.source import CONFIG, Source, build_revision
+from tasks.build.channel import packages_in
+from tasks.build.jobs import NATIVE, every_job
+from tasks.build.rattler_build import cached
+from tasks.upstream.source import CONFIG, Source, build_revision
 from tasks.workspace import TaskError, pixi_run, run_task
 
 # Every variant needs this package at its own version, so no solver takes one before it is there.

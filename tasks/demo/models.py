@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from selector.seeded_model import Shape, write_model
-from tasks.source import Source
-from tasks.workspace import CACHE, appearing, output_of, pixi_run
+from tasks.upstream.source import Source
+from tasks.workspace import CACHE, atomic_write, output_of, pixi_run
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SMOLLM_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
@@ -33,7 +33,7 @@ def smollm() -> Path:
         print(f"downloading and converting {SMOLLM}", flush=True)
         converter = Source.pinned().unpack() / "vendor/llama.cpp/convert_hf_to_gguf.py"
         pixi = pixi_run("convert")
-        with appearing(model) as partial:
+        with atomic_write(model) as partial:
             weights = partial.with_name("SmolLM2-135M-Instruct")
             download = ("hf", "download", SMOLLM, *_SMOLLM_FILES, "--local-dir", weights)
             output_of(f"download {SMOLLM} (--model FILE needs no download)", *pixi, *download)
@@ -47,7 +47,7 @@ def _large() -> Path:
     model = CACHE / "models" / "seeded-0.6B-Q8_0.gguf"
     if not model.exists():
         print("writing a model of 0.6B seeded weights", flush=True)
-        with appearing(model) as partial:
+        with atomic_write(model) as partial:
             write_model(partial, _LARGE)
     return model
 
@@ -55,7 +55,7 @@ def _large() -> Path:
 def _in_q4_k_m(source: Path, quantize: Path) -> Path:
     model = source.with_name(source.name.replace("Q8_0", "Q4_K_M"))
     if not model.exists():
-        with appearing(model) as partial:
+        with atomic_write(model) as partial:
             output_of("quantize", quantize, "--allow-requantize", source, partial, "Q4_K_M")
     return model
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from rattler.package_streaming import extract
 
-from tasks.build import build
-from tasks.channel import publish
-from tasks.jobs import CORE
-from tasks.rattler_build import NEEDS, WORK, cached, clear_work, run_logged
-from tasks.source import Source
+from tasks.build.channel import publish
+from tasks.build.command import build
+from tasks.build.jobs import CORE
+from tasks.build.rattler_build import NEEDS, WORK, cached, clear_work, run_logged
+from tasks.upstream.source import Source
 from tasks.workspace import OUTPUT, TaskError, exclusive, remove, run_task
 
 # rattler-build's account of the build. For a staged one, it orders its lists anew in every run.

@@ -1,0 +1,1 @@
+"""Turns variants/ and recipes/ into a channel."""

@@ -1,0 +1,1 @@
+"""The demo, with the environments and models that the benchmark and the tests use too."""

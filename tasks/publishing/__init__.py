@@ -1,0 +1,1 @@
+"""Gets the packages to users: our own channel, and conda-forge."""
