@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
+from selector.variants import VariantError
+
 ROOT = Path(__file__).resolve().parents[1]
 OUTPUT = ROOT / "output"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "llama-core").absolute()
@@ -84,7 +86,7 @@ def run_task(task: Callable[[], None]) -> NoReturn:
         signal.signal(ending, signal.default_int_handler)
     try:
         task()
-    except TaskError as error:
+    except (TaskError, VariantError) as error:
         sys.exit(f"error: {error}")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

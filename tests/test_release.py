@@ -7,7 +7,8 @@ import sys
 import pytest
 import yaml
 
-from selector.variants import cuda_variants, variants_for
+from selector.variants import variants_for
+from selector.variants.cuda import cuda_variants
 from tasks.build.jobs import NATIVE, every_job
 from tasks.publishing.release import KEYSTONE
 from tasks.upstream.source import Source, build_revision

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from selector.facts import Install, Manager
 from selector.facts.layout import LAYOUT
-from selector.variants import Version, all_variants, pin_package
+from selector.variants import Version, pin_package
+from selector.variants.cuda import cuda_variants_by_name as all_variants
 
 
 def _channels(manager: Manager) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from selector.variants import cuda_variants
+from selector.variants.cuda import cuda_variants
 
 SUFFIXES = ("sh", "fish", "csh", "ps1", "bat")
 

@@ -11,7 +11,7 @@ from selector.facts.layout import LAYOUT, library_name
 from selector.probes.binding import probe_binding
 from selector.probes.package_manager import probe_manager
 from selector.probes.records import probe_records
-from selector.variants import PTX
+from selector.variants.cuda import PTX
 
 
 def default_prefix() -> Path:

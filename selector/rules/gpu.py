@@ -7,13 +7,9 @@ from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH, Facts, Install, P
 from selector.facts.layout import LAYOUT
 from selector.findings import Finding, fixes
 from selector.rules.libraries import without
-from selector.variants import (
-    Version,
-    all_variants,
-    best_cuda_variant,
-    cuda_variants,
-    format_version,
-)
+from selector.variants import Version, format_version
+from selector.variants.cuda import best_cuda_variant, cuda_variants
+from selector.variants.cuda import cuda_variants_by_name as all_variants
 
 _REBOOT = "sudo reboot"
 _UNSET_ACCELERATOR = "unset LLAMA_CORE_ACCELERATOR"

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from selector.errors import InputError
 from selector.facts import NVML_ERROR_LIB_RM_VERSION_MISMATCH
 from selector.report.host_file import Node
-from selector.variants import Variant, best_cuda_variant, format_version
+from selector.variants import format_version
+from selector.variants.cuda import CudaVariant as Variant
+from selector.variants.cuda import best_cuda_variant
 
 _NVML_ERROR_DRIVER_NOT_LOADED = 9
 

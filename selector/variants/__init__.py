@@ -1,15 +1,29 @@
-"""The variant table of variants/*.toml, and which cards a list of architectures serves."""
+"""The variant table of variants/*.toml.
 
+An accelerator with keys of its own has a module of its name here, whose VARIANT is its class.
+"""
+
+import difflib
 import functools
+import importlib
+import importlib.util
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
+
+from selector.variants._schema import Key, is_count, list_of, matching, read_table
+from selector.variants._schema import VariantError as VariantError
 
 Version = tuple[int, int]
 
 VARIANTS_DIR = Path(__file__).parents[1] / "data" / "variants"
-PTX = "-virtual"
+PLATFORMS = ("linux-64", "linux-aarch64", "osx-arm64", "win-64")
+
+# With an underscore, one variant's builds could match another's pin, which asks for NAME_*.
+_is_name = matching("[a-z][a-z0-9]*")
+_NAME = "lower-case letters and digits"
 
 
 def parse_version(text: str) -> Version:
@@ -21,22 +35,8 @@ def format_version(version: Version) -> str:
     return f"{version[0]}.{version[1]}"
 
 
-def capability_of(architecture: str) -> Version:
-    """The compute capability in a name such as 86, 120a or 90-virtual."""
-    return divmod(int(architecture.removesuffix(PTX).rstrip("af")), 10)
-
-
-def runs_on(architecture: str, card: Version) -> bool:
-    """Machine code runs on later cards of its generation, and PTX on every later card."""
-    target = capability_of(architecture)
-    if architecture.removesuffix(PTX).endswith("a"):
-        return card == target
-    any_generation = architecture.endswith(PTX) and "f" not in architecture
-    return card >= target and (any_generation or card[0] == target[0])
-
-
-def pin_package(variant: str) -> str:
-    return "llama-core-" + variant.replace("_", "-")
+def pin_package(name: str) -> str:
+    return "llama-core-" + name.replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Pick:
     """A build that the solver may take unasked. The higher rank wins."""
 
     rank: int
-    from_driver: Version
+
+    KEYS: ClassVar[Mapping[str, Key]] = {"rank": Key("a whole number from 0", is_count)}
 
 
 @dataclass(frozen=True)
@@ -54,72 +55,69 @@ class Variant:
     platforms: tuple[str, ...]
     picks: tuple[Pick, ...]
     add_on: bool
-    toolkit: Version
-    driver_floor: Version
-    first_driver: int
-    architectures: tuple[str, ...]
-    compression: str
 
-    def rank_on(self, driver: Version) -> int:
-        return max((pick.rank for pick in self.picks if driver >= pick.from_driver), default=-1)
+    # Where a build gets the vendor's libraries, the default first: "conda", "system" or "none".
+    runtimes: ClassVar[tuple[str, ...]] = ("none",)
 
-    def serves(self, driver: Version, card: Version) -> bool:
-        """Whether the default build runs on this card. PTX needs a driver as new as the toolkit."""
-        return driver >= self.driver_floor and any(
-            runs_on(architecture, card)
-            for architecture in self.architectures
-            if driver >= self.toolkit or not architecture.endswith(PTX)
-        )
-
-    def machine_code_for(self, cards: Iterable[Version]) -> list[str]:
-        """The architectures that these cards run. Empty if one of them needs the PTX."""
-        newest_first = [name for name in reversed(self.architectures) if not name.endswith(PTX)]
-        closest = {next((n for n in newest_first if runs_on(n, card)), "") for card in cards}
-        return [] if "" in closest else sorted(closest)
-
-
-def _read(path: Path) -> Variant:
-    table = tomllib.loads(path.read_text(encoding="utf-8"))
-    floor = table.get("driver_floor", "0.0")
-    return Variant(
-        name=path.stem,
-        accelerator=table["accelerator"],
-        platforms=tuple(table["platforms"]),
-        picks=tuple(
-            Pick(pick["rank"], parse_version(pick.get("from_driver", floor)))
-            for pick in table.get("picks", ())
+    PICK: ClassVar[type[Pick]] = Pick
+    KEYS: ClassVar[Mapping[str, Key]] = {
+        "accelerator": Key(f"a name of {_NAME}", _is_name),
+        "platforms": Key(
+            f"a list of some of {', '.join(PLATFORMS)}", list_of(PLATFORMS.__contains__), tuple
         ),
-        add_on=table.get("add_on", False),
-        toolkit=parse_version(table.get("toolkit", "0.0")),
-        driver_floor=parse_version(floor),
-        first_driver=table.get("first_driver", 0),
-        architectures=tuple(table.get("architectures", ())),
-        compression=table.get("compression", ""),
+        "picks": Key("[[picks]] tables", list_of(lambda pick: isinstance(pick, dict)), default=()),
+        "add_on": Key("true or false", lambda value: isinstance(value, bool), default=False),
+    }
+
+    def pin_name(self, runtime: str) -> str:
+        """The name, for `pin_package`, of this variant's builds with that runtime."""
+        # Not NAME_system, which a request for NAME* would match.
+        return f"{runtime}_{self.name}" if runtime in self.runtimes[1:] else self.name
+
+
+def _class_for(accelerator: object) -> type[Variant]:
+    module = f"{__name__}.{accelerator}"
+    if not _is_name(accelerator) or not importlib.util.find_spec(module):
+        return Variant
+    found: type[Variant] = importlib.import_module(module).VARIANT
+    return found
+
+
+def read_variant(path: Path) -> Variant:
+    where = f"variants/{path.name}"
+    if not _is_name(path.stem):
+        raise VariantError(f"{where}: the file's name must be {_NAME}.")
+    try:
+        table: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise VariantError(f"{where}: it is not TOML in UTF-8: {error}.") from error
+
+    kind = _class_for(table.get("accelerator"))
+    if not _is_name(table.get("accelerator")):
+        # It decides which other keys there are, so those cannot be judged yet.
+        suspects = difflib.get_close_matches("accelerator", table, 1)
+        table = {name: table[name] for name in suspects}
+    values = read_table(table, kind.KEYS, where)
+    values["picks"] = tuple(
+        kind.PICK(**read_table(pick, kind.PICK.KEYS, f"{where}, in [[picks]]"))
+        for pick in values["picks"]
     )
+    if values["add_on"] and values["picks"]:
+        raise VariantError(f"{where}: 'add_on' leaves no build of llama-core for 'picks' to rank.")
+    return kind(name=path.stem, **values)
 
 
 @functools.cache
 def all_variants() -> dict[str, Variant]:
-    return {path.stem: _read(path) for path in sorted(VARIANTS_DIR.glob("*.toml"))}
+    # Editors and macOS leave hidden files beside the real ones.
+    return {path.stem: read_variant(path) for path in sorted(VARIANTS_DIR.glob("[!.]*.toml"))}
 
 
 def variants_for(platform: str) -> list[Variant]:
     return [variant for variant in all_variants().values() if platform in variant.platforms]
 
 
-def cuda_variants() -> list[Variant]:
-    """Oldest first."""
-    found = (variant for variant in all_variants().values() if variant.accelerator == "cuda")
-    return sorted(found, key=lambda variant: variant.driver_floor)
-
-
-def best_cuda_variant(gpus: Iterable[tuple[Version, Version]]) -> Variant | None:
-    """The variant that serves most of these (driver, card) pairs; among equals, the solver's."""
-    pairs = list(gpus)
-
-    def merit(variant: Variant) -> tuple[int, int]:
-        ranks = [variant.rank_on(driver) for driver, card in pairs if variant.serves(driver, card)]
-        return len(ranks), min(ranks, default=0)
-
-    best = max(cuda_variants(), key=merit)
-    return best if merit(best)[0] else None
+def variant_named(name: str) -> Variant | None:
+    """The variant that has a pin of this name."""
+    variants = all_variants().values()
+    return next((v for v in variants if name in map(v.pin_name, v.runtimes)), None)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from selector.probes.nvidia import NvidiaProbe
-from selector.variants import Variant, all_variants, best_cuda_variant, variants_for
+from selector.variants import Variant, all_variants, variants_for
+from selector.variants.cuda import best_cuda_variant
 from tasks.build import rattler_build
 from tasks.build.channel import publish
 from tasks.build.jobs import COMPILED, NATIVE, jobs_for, narrow, parse_architectures

@@ -8,15 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from selector.variants import (
-    PTX,
-    Variant,
-    all_variants,
-    capability_of,
-    format_version,
-    runs_on,
-    variants_for,
-)
+from selector.variants import Variant, all_variants, format_version, variants_for
+from selector.variants.cuda import PTX, CudaVariant, capability_of
 from tasks.upstream.source import CONFIG
 from tasks.workspace import ROOT, TaskError
 
@@ -91,33 +84,32 @@ def parse_architectures(text: str) -> tuple[str, ...]:
 
 def narrow(variant: Variant, architectures: Sequence[str]) -> Variant:
     """The variant with only these architectures, each of which its toolkit must know."""
-    if variant.accelerator != "cuda" or not architectures:
+    if not isinstance(variant, CudaVariant) or not architectures:
         return variant
-    machine_code = [name for name in variant.architectures if not name.endswith(PTX)]
     for name in architectures:
-        if not any(runs_on(known, capability_of(name)) for known in machine_code):
+        if not variant.machine_code_for([capability_of(name)]):
             raise TaskError(
                 f"--cuda-archs: {variant.name} cannot be built for {name}. "
-                f"Its architectures are {', '.join(machine_code)}."
+                f"Its architectures are {', '.join(variant.machine_code)}."
             )
     return replace(variant, architectures=tuple(architectures))
 
 
 def solver_rows(variant: Variant) -> tuple[Row, ...]:
     """The builds of llama-core for one variant."""
-    is_cuda = variant.accelerator == "cuda"
+    cuda = variant if isinstance(variant, CudaVariant) else None
     on_request = {
         "row_variant": variant.name,
         "row_build": variant.name,
         "row_accelerator": variant.accelerator,
         "row_platforms": " ".join(variant.platforms),
         "row_plugin": variant.name,
-        "row_runtime": "conda" if is_cuda else "none",
+        "row_runtime": variant.runtimes[0],
         "row_unasked": "no",
         "row_rank": str(min((pick.rank for pick in variant.picks), default=0)),
-        "row_driver": format_version(variant.driver_floor),
+        "row_driver": format_version(cuda.driver_floor if cuda else (0, 0)),
         "row_oldest_card": format_version(
-            min(map(capability_of, variant.architectures), default=(0, 0))
+            min(map(capability_of, cuda.architectures)) if cuda else (0, 0)
         ),
     }
     picks = [
@@ -125,14 +117,13 @@ def solver_rows(variant: Variant) -> tuple[Row, ...]:
         | {
             "row_unasked": "yes",
             "row_rank": str(pick.rank),
-            "row_driver": format_version(pick.from_driver),
+            "row_driver": format_version(cuda.driver_for(cuda.picks[index]) if cuda else (0, 0)),
         }
-        for pick in variant.picks
+        for index, pick in enumerate(variant.picks)
     ]
-    if not is_cuda:
+    if not cuda:
         return tuple(picks or [on_request])
-    # Not cuda12_system, which "cuda12*" would match.
-    system = f"system_{variant.name}"
+    system = variant.pin_name("system")
     return (
         *picks,
         on_request | {"row_build": f"{variant.name}_any"},
@@ -141,7 +132,7 @@ def solver_rows(variant: Variant) -> tuple[Row, ...]:
 
 
 def _plugin_job(variant: Variant, draft: bool) -> Job:
-    if variant.accelerator != "cuda":
+    if not isinstance(variant, CudaVariant):
         return Job(f"plugin-{variant.name}", variant.accelerator)
     row = {
         "cuda_compiler_version": format_version(variant.toolkit),

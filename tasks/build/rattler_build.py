@@ -12,7 +12,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from selector.variants import cuda_variants, format_version
+from selector.variants import format_version
+from selector.variants.cuda import cuda_variants
 from tasks.build.channel import SUBDIRS, packages_in, publish
 from tasks.build.jobs import Job
 from tasks.upstream.source import CONFIG, Source
@@ -45,7 +46,7 @@ def ccache_environment() -> dict[str, str]:
 
 
 def environment() -> dict[str, str]:
-    newest = max(pick.from_driver for variant in cuda_variants() for pick in variant.picks)
+    newest = max(variant.driver_for(pick) for variant in cuda_variants() for pick in variant.picks)
     return {
         **{name: value for name, value in os.environ.items() if not _LEAKS.fullmatch(name)},
         **ccache_environment(),

@@ -1,0 +1,112 @@
+"""CUDA's keys in variants/*.toml, and which cards a list of architectures serves."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from selector.variants import Pick, Variant, Version, all_variants, parse_version
+from selector.variants._schema import Key, is_count, list_of, matching
+
+PTX = "-virtual"
+
+_VERSION = Key('a version in quotes, like "12.0"', matching(r"\d+\.\d+"), parse_version)
+
+
+def capability_of(architecture: str) -> Version:
+    """The compute capability in a name such as 86, 120a or 90-virtual."""
+    return divmod(int(architecture.removesuffix(PTX).rstrip("af")), 10)
+
+
+def runs_on(architecture: str, card: Version) -> bool:
+    """Machine code runs on later cards of its generation, and PTX on every later card."""
+    target = capability_of(architecture)
+    if architecture.removesuffix(PTX).endswith("a"):
+        return card == target
+    any_generation = architecture.endswith(PTX) and "f" not in architecture
+    return card >= target and (any_generation or card[0] == target[0])
+
+
+@dataclass(frozen=True)
+class CudaPick(Pick):
+    from_driver: Version | None  # None is the variant's floor
+
+    KEYS: ClassVar[Mapping[str, Key]] = {
+        **Pick.KEYS,
+        "from_driver": replace(_VERSION, default=None),
+    }
+
+
+@dataclass(frozen=True)
+class CudaVariant(Variant):
+    picks: tuple[CudaPick, ...]
+    toolkit: Version
+    driver_floor: Version
+    first_driver: int
+    architectures: tuple[str, ...]
+    compression: str
+
+    runtimes: ClassVar[tuple[str, ...]] = ("conda", "system")
+
+    PICK: ClassVar[type[Pick]] = CudaPick
+    KEYS: ClassVar[Mapping[str, Key]] = {
+        **Variant.KEYS,
+        "toolkit": _VERSION,
+        "driver_floor": _VERSION,
+        "first_driver": Key("a whole number, like 525", is_count),
+        "architectures": Key(
+            f'a list of names like "86", "120a" or "90{PTX}"',
+            list_of(matching(rf"[1-9]\d\d?[af]?({PTX})?")),
+            tuple,
+        ),
+        "compression": Key(
+            '"none", "speed", "balance" or "size"', matching("none|speed|balance|size")
+        ),
+    }
+
+    @property
+    def machine_code(self) -> list[str]:
+        return [name for name in self.architectures if not name.endswith(PTX)]
+
+    def driver_for(self, pick: CudaPick) -> Version:
+        """The oldest driver beside which the solver takes this build."""
+        return pick.from_driver or self.driver_floor
+
+    def rank_on(self, driver: Version) -> int:
+        ranks = (pick.rank for pick in self.picks if driver >= self.driver_for(pick))
+        return max(ranks, default=-1)
+
+    def serves(self, driver: Version, card: Version) -> bool:
+        """Whether the default build runs on this card. PTX needs a driver as new as the toolkit."""
+        usable = self.architectures if driver >= self.toolkit else self.machine_code
+        return driver >= self.driver_floor and any(runs_on(name, card) for name in usable)
+
+    def machine_code_for(self, cards: Iterable[Version]) -> list[str]:
+        """The architectures that these cards run. Empty if one of them needs the PTX."""
+        newest_first = sorted(self.machine_code, key=capability_of, reverse=True)
+        closest = {next((n for n in newest_first if runs_on(n, card)), "") for card in cards}
+        return [] if "" in closest else sorted(closest)
+
+
+VARIANT = CudaVariant
+
+
+def cuda_variants() -> list[CudaVariant]:
+    """Oldest first."""
+    found = (variant for variant in all_variants().values() if isinstance(variant, CudaVariant))
+    return sorted(found, key=lambda variant: variant.driver_floor)
+
+
+def cuda_variants_by_name() -> dict[str, CudaVariant]:
+    return {variant.name: variant for variant in cuda_variants()}
+
+
+def best_cuda_variant(gpus: Iterable[tuple[Version, Version]]) -> CudaVariant | None:
+    """The variant that serves most of these (driver, card) pairs; among equals, the solver's."""
+    pairs = list(gpus)
+
+    def merit(variant: CudaVariant) -> tuple[int, int]:
+        ranks = [variant.rank_on(driver) for driver, card in pairs if variant.serves(driver, card)]
+        return len(ranks), min(ranks, default=0)
+
+    best = max(cuda_variants(), key=merit, default=None)
+    return best if best and merit(best)[0] else None
