@@ -1,9 +1,7 @@
 // Where this install is, and what its manifests say.
-#include "loader.h"
+#include "parts.h"
 
 #include <fstream>
-#include <map>
-#include <nlohmann/json.hpp>
 
 namespace llama_core {
 
@@ -47,6 +45,15 @@ std::vector<json> manifests(const std::string & kind) {
         }
     }
     return chosen;
+}
+
+json plugin_manifest(const std::string & backend) {
+    for (const auto & plugin : manifests("plugin")) {
+        if (plugin.contains("backend") && plugin["backend"] == backend) {
+            return plugin;
+        }
+    }
+    return nullptr;
 }
 
 std::vector<fs::path> damaged_manifests() {

@@ -1,11 +1,9 @@
 // Picks the CPU kernel from the manifest's table. On Linux no other kernel is opened, and a better
 // one whose file is gone can still be named.
 #include "ggml-feats.h"
-#include "loader.h"
+#include "parts.h"
 
 #include <algorithm>
-#include <map>
-#include <nlohmann/json.hpp>
 
 namespace llama_core {
 
@@ -36,8 +34,8 @@ static std::map<std::string, bool> cpu_features() {
 
 // The kernel's own check, for features that are not listed above. Loading reports one that does not open.
 static bool declines(const fs::path & kernel) {
-    std::string ignored;
-    void *      library = open_library(kernel, ignored);
+    refusal ignored;
+    void *  library = open_library(kernel, ignored);
     return library && call(library, "ggml_backend_score") == 0;
 }
 
@@ -79,7 +77,7 @@ bool load_kernel(const json & kernels, const std::string & cap, record & found) 
             found.kernel = name;
             reason       = "the best kernel that may run here";
         } else {
-            reason = found.problems.back().message;
+            reason = found.problems.back().message();
         }
         found.attempts.push_back({ name, path, found.kernel == name, reason });
     }

@@ -1,5 +1,5 @@
 # Included by ggml/src/CMakeLists.txt (patch 0001): compiles this folder into libggml.
-file(GLOB loader_sources ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+file(GLOB_RECURSE loader_sources ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 if(WIN32)
   list(FILTER loader_sources EXCLUDE REGEX "/posix.cpp$")
 else()
@@ -16,3 +16,5 @@ target_link_libraries(ggml PRIVATE OpenMP::OpenMP_CXX)
 # Beside ggml's own headers, where libllama and the tools look.
 file(COPY ${CMAKE_CURRENT_LIST_DIR}/llama-core.h DESTINATION ${PROJECT_SOURCE_DIR}/include)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/llama-core.h TYPE INCLUDE)
+
+include(${CMAKE_CURRENT_LIST_DIR}/../trial/trial.cmake)

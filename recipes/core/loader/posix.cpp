@@ -1,9 +1,8 @@
 // What the loader needs of Linux and macOS.
-#include "loader.h"
+#include "system.h"
 
 #include <dlfcn.h>
 #include <glob.h>
-#include <unistd.h>
 
 #if defined(__linux__)
 #include <link.h>
@@ -35,13 +34,18 @@ static bool is_truncated([[maybe_unused]] const fs::path & path) {
     return false;
 }
 
-void * open_library(const fs::path & path, std::string & error) {
+void * open_library(const fs::path & path, refusal & why) {
     if (path.has_parent_path() && is_truncated(path)) {
-        error = path.string() + ": file too short";
+        why = { path.string(), path.string() + ": file too short" };
         return nullptr;
     }
     void * library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    error          = library ? "" : dlerror();
+    if (!library) {
+        // dlerror() is all that glibc gives. In every language it has the form "OBJECT: REASON".
+        const std::string text   = dlerror();
+        const size_t      suffix = text.find(".so");
+        why = { suffix == std::string::npos ? "" : text.substr(0, text.find(": ", suffix)), text };
+    }
     return library;
 }
 
@@ -64,7 +68,7 @@ fs::path file_of([[maybe_unused]] void * library) {
     dlinfo(library, RTLD_DI_LINKMAP, &map);
     return map->l_name;
 #else
-    return "";  // only CUDA asks
+    return "";  // no loader file of macOS asks
 #endif
 }
 
@@ -78,16 +82,6 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
     std::vector<fs::path> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
     globfree(&matches);
     return paths;
-}
-
-fs::path nvidia_device_file() {
-    for (const auto & node : find("/dev", "nvidia[0-9]*")) {
-        // A batch job's cgroup leaves the node visible, and denies access.
-        if (access(node.c_str(), R_OK | W_OK) == 0) {
-            return node;
-        }
-    }
-    return access(WSL_DRIVER, R_OK) == 0 ? WSL_DRIVER : "";
 }
 
 }  // namespace llama_core

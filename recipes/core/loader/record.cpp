@@ -1,32 +1,30 @@
 // Loading one library, and keeping the reason when that fails.
-#include "loader.h"
-
-#include <algorithm>
-#include <nlohmann/json.hpp>
+#include "parts.h"
 
 namespace llama_core {
 
-std::string in_quotes(const std::string & text) {
-    return json(text).dump(-1, ' ', false, json::error_handler_t::replace);
-}
-
-std::string lower_case(std::string text) {
-    std::transform(text.begin(), text.end(), text.begin(), [](unsigned char c) { return std::tolower(c); });
-    return text;
-}
-
-std::string join(const std::vector<std::string> & words) {
-    std::string text;
-    for (const auto & word : words) {
-        text += (text.empty() ? "" : ", ") + word;
+std::string problem::subject() const {
+    for (const char * name : { "file", "library", "variable" }) {
+        if (fields.contains(name)) {
+            return fields[name];
+        }
     }
-    return text;
+    return "";
 }
 
-bool record::fail(const std::string & backend, const std::string & code, const std::string & message,
-                  const std::string & subject) {
-    problems.push_back({ backend, code, message, subject });
+std::string problem::line(const std::string & severity, const std::string & outcome) const {
+    return "llama-core: " + severity + "[" + code + "]: " + message() + outcome + " For the fix, run: llama-core verify";
+}
+
+bool record::fail(const std::string & backend, const std::string & code, const json & fields, const std::string & wording) {
+    problems.push_back({ backend, code, fields.is_null() ? json::object() : fields, wording });
     return false;
+}
+
+bool record::fail_to_open(const std::string & backend, const fs::path & path, const refusal & why) {
+    return fail(backend, "library-unloadable",
+                { { "file", path.string() }, { "name", path.filename().string() }, { "blamed", why.blamed }, { "detail", why.detail } },
+                "{name} does not load: {detail}.");
 }
 
 namespace {
@@ -59,21 +57,31 @@ struct error_capture {
 ggml_backend_reg_t record::load(const std::string & backend, const fs::path & path, std::string & errors) {
     std::error_code ignored;
     if (!fs::exists(path, ignored)) {
-        fail(backend, "library-missing", path.string() + " is missing.", path.string());
+        fail(backend, "library-missing", { { "file", path.string() } }, "{file} is missing.");
         return nullptr;
     }
     // The handle stays open: a backend that has started a driver cannot be unloaded safely.
-    if (std::string error; !open_library(path, error)) {
-        fail(backend, "library-unloadable", path.filename().string() + " does not load: " + error + ".", path.string());
+    if (refusal why; !open_library(path, why)) {
+        fail_to_open(backend, path, why);
         return nullptr;
     }
     const error_capture capture(errors);
     return ggml_backend_load(path.string().c_str());
 }
 
-bool record::loads_with_device(const std::string & backend, std::string & errors) {
-    const auto reg = load(backend, plugin_path(backend), errors);
-    return reg && ggml_backend_reg_dev_count(reg) > 0;
+bool record::load_with_device(const std::string & backend, bool (*explain)(const std::string &, record &)) {
+    std::string  errors;
+    const size_t known = problems.size();
+    const auto   reg   = load(backend, plugin_path(backend), errors);
+    if (reg && ggml_backend_reg_dev_count(reg) > 0) {
+        return true;
+    }
+    if (problems.size() > known) {
+        return false;
+    }
+    return explain ? explain(errors, *this) :
+                     fail(backend, "accelerator-no-device", { { "backend", backend }, { "detail", errors } },
+                          errors.empty() ? "the {backend} plugin finds no device." : "the {backend} plugin finds no device ({detail}).");
 }
 
 bool record::must_load(const std::string & backend, const fs::path & path) {
@@ -82,9 +90,9 @@ bool record::must_load(const std::string & backend, const fs::path & path) {
     if (load(backend, path, errors)) {
         return true;
     }
-    const std::string why = errors.empty() ? "it declines this host" : errors;
     return problems.size() == known &&
-           fail(backend, "library-unloadable", path.filename().string() + " does not start: " + why + ".", path.string());
+           fail(backend, "library-unloadable", { { "file", path.string() }, { "name", path.filename().string() }, { "detail", errors } },
+                errors.empty() ? "{name} does not start: it declines this host." : "{name} does not start: {detail}.");
 }
 
 }  // namespace llama_core

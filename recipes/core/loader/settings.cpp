@@ -1,9 +1,8 @@
 // The LLAMA_CORE_* variables.
-#include "loader.h"
+#include "parts.h"
 
 #include <algorithm>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
 namespace llama_core {
 
@@ -17,28 +16,31 @@ static void read(const char * name, const std::vector<std::string> & choices, st
     if (std::find(choices.begin(), choices.end(), text) != choices.end()) {
         value = text;
     } else if (!text.empty()) {
-        found.fail("", "invalid-variable", std::string(name) + "=" + in_quotes(raw) + " is not one of " + join(choices) + ".",
-                   name);
+        found.fail("", "invalid-variable", { { "variable", name }, { "value", raw }, { "choices", choices } },
+                   "{variable}={value?} is not one of {choices}.");
     }
 }
 
 settings read_settings(const json & kernels, record & found) {
-    std::vector<std::string> caps, accelerators = { "auto", "cpu" }, requirements = { "gpu" };
+    std::vector<std::string> caps, plugins = { "auto", "cpu" }, requirements = { "gpu" };
 #if defined(__x86_64__)
     caps = { "v1", "v2", "v3", "v4" };
 #endif
     for (const auto & kernel : kernels) {
         caps.push_back(kernel.at("name"));
     }
-    for (const auto & backend : GPU_BACKENDS) {
-        accelerators.push_back(backend);
-        requirements.push_back(backend);
+    for (const auto & [backend, how] : accelerators()) {
+        if (how.is == accelerator::gpu) {
+            plugins.push_back(backend);
+            requirements.push_back(backend);
+        }
     }
     settings wanted;
-    read("LLAMA_CORE_ACCELERATOR", accelerators, wanted.accelerator, found);
+    read("LLAMA_CORE_ACCELERATOR", plugins, wanted.accelerator, found);
     read("LLAMA_CORE_CPU", caps, wanted.cpu, found);
     read("LLAMA_CORE_REQUIRE", requirements, wanted.require, found);
     read("LLAMA_CORE_LOG", { "error", "warning", "info", "debug" }, wanted.log, found);
+    read("LLAMA_CORE_TUNING", { "on", "off" }, wanted.tuning, found);  // the kernel obeys it by itself
     return wanted;
 }
 

@@ -1,5 +1,5 @@
 // What the loader needs of Windows.
-#include "loader.h"
+#include "system.h"
 
 #include <windows.h>
 
@@ -11,14 +11,16 @@ std::string module_name(const std::string & name) {
     return name + ".dll";
 }
 
-void * open_library(const fs::path & path, std::string & error) {
+void * open_library(const fs::path & path, refusal & why) {
     // Neither PATH nor the working directory is searched, so the environment's folder is added.
     [[maybe_unused]] static const auto added = AddDllDirectory((prefix() / "bin").c_str());
 
     const DWORD places  = LOAD_LIBRARY_SEARCH_DEFAULT_DIRS | (path.is_absolute() ? LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR : 0);
     HMODULE     library = LoadLibraryExW(fs::path(path).make_preferred().c_str(), nullptr, places);
     const DWORD code    = GetLastError();
-    error               = library ? "" : path.string() + ": " + std::system_category().message(code);
+    if (!library) {
+        why = { "", path.string() + ": " + std::system_category().message(code) };  // Windows names no dependency
+    }
     return library;
 }
 
@@ -56,11 +58,10 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
     return paths;
 }
 
-fs::path nvidia_device_file() {
+fs::path system_dir() {
     wchar_t system[MAX_PATH] = {};
     GetSystemDirectoryW(system, MAX_PATH);
-    const auto drivers = find(system, CUDA_DRIVER);
-    return drivers.empty() ? fs::path() : drivers[0];
+    return system;
 }
 
 }  // namespace llama_core

@@ -1,10 +1,11 @@
 // Maps cudart and cuBLAS before the CUDA plugin, which then binds to them by name.
-#include "loader.h"
+#pragma once
+
+#include "parts.h"
 
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
-namespace llama_core {
+namespace llama_core::cuda {
 
 #if defined(_WIN32)
 static const char * const RUNTIME_FOLDER = "bin";
@@ -38,34 +39,41 @@ static std::vector<fs::path> system_runtime_dirs() {
 static bool preload(const std::string & name, bool from_system, record & found) {
     const auto dirs = from_system ? system_runtime_dirs() : std::vector{ prefix() / RUNTIME_FOLDER };
 
-    std::string error;
-    void *      handle = loaded_library(name);
+    refusal why;
+    void *  handle = loaded_library(name);
     for (const auto & dir : dirs) {
         std::error_code ignored;
-        if (!handle && fs::exists(dir / name, ignored) && !(handle = open_library(dir / name, error))) {
-            return found.fail("cuda", "library-unloadable", name + " does not load: " + error + ".", (dir / name).string());
+        if (!handle && fs::exists(dir / name, ignored) && !(handle = open_library(dir / name, why))) {
+            return found.fail_to_open("cuda", dir / name, why);
         }
     }
     if (!handle && from_system) {
-        handle = open_library(name, error);
+        handle = open_library(name, why);
     }
     if (handle) {
         found.attempts.push_back({ name, file_of(handle), true, "the CUDA plugin needs it" });
         return true;
     }
 
-    std::string message = "the CUDA plugin needs " + name + ", which is not in " +
-                          (from_system ? "this environment's NVIDIA wheels, CUDA_HOME or the system's folders" : dirs[0].string());
+    json        fields  = { { "library", name } };
+    std::string wording = "the CUDA plugin needs {library}, which is not in ";
+    if (from_system) {
+        wording += "this environment's NVIDIA wheels, CUDA_HOME or the system's folders";
+    } else {
+        fields["folder"] = dirs[0].string();
+        wording += "{folder}";
+    }
     for (const auto & dir : dirs) {
         if (const auto others = find(dir, name.substr(0, name.rfind('.')) + ".[0-9][0-9]"); !others.empty()) {
-            message += "; " + others[0].string() + " is of another major version";
+            fields["other_version"] = others[0].string();
+            wording += "; {other_version} is of another major version";
             break;
         }
     }
-    return found.fail("cuda", "cuda-runtime-missing", message + ".", name);
+    return found.fail("cuda", "cuda-runtime-missing", fields, wording + ".");
 }
 
-bool preload_cuda_runtime(const json & plugin, record & found) {
+static bool preload_runtime(const json & plugin, record & found) {
     // Only a variant that brings its own runtime is held to it.
     const auto variants    = manifests("variant");
     const bool from_system = variants.empty() || variants[0].value("runtime", "") != "conda";
@@ -77,4 +85,4 @@ bool preload_cuda_runtime(const json & plugin, record & found) {
     return true;
 }
 
-}  // namespace llama_core
+}  // namespace llama_core::cuda

@@ -1,10 +1,17 @@
 // Loads the Vulkan plugin and, if it takes no device, asks Vulkan why.
-#include "loader.h"
+#if !defined(__APPLE__)
+#include "parts.h"
 
 #include <cstdint>
 #include <cstdlib>
 
-namespace llama_core {
+namespace llama_core::vulkan {
+
+#if defined(_WIN32)
+constexpr const char * LOADER = "vulkan-1.dll";
+#else
+constexpr const char * LOADER = "libvulkan.so.1";
+#endif
 
 // From vulkan_core.h, which the core is built without.
 enum { VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO = 1, VK_PHYSICAL_DEVICE_TYPE_CPU = 4 };
@@ -22,8 +29,8 @@ struct VkPhysicalDeviceProperties {
 };
 
 static std::vector<VkPhysicalDeviceProperties> vulkan_devices() {
-    std::string          ignored;
-    void *               vulkan   = open_library(VULKAN_LOADER, ignored);
+    refusal              ignored;
+    void *               vulkan   = open_library(LOADER, ignored);
     void *               instance = nullptr;
     void * const         none     = nullptr;
     VkInstanceCreateInfo info     = { VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, {} };
@@ -42,16 +49,7 @@ static std::vector<VkPhysicalDeviceProperties> vulkan_devices() {
     return devices;
 }
 
-bool load_vulkan(const json &, record & found) {
-    std::string  errors;
-    const size_t known = found.problems.size();
-    if (found.loads_with_device("vulkan", errors)) {
-        return true;
-    }
-    if (found.problems.size() > known) {
-        return false;
-    }
-
+static bool explain_no_device(const std::string & errors, record & found) {
     std::vector<std::string> names;
     bool                     only_software = true;
     for (const auto & device : vulkan_devices()) {
@@ -59,19 +57,27 @@ bool load_vulkan(const json &, record & found) {
         only_software = only_software && device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     }
     if (names.empty()) {
-        return found.fail("vulkan", "vulkan-no-device", "this is a Vulkan build, and no Vulkan driver offers a device.");
+        return found.fail("vulkan", "vulkan-no-device", {}, "this is a Vulkan build, and no Vulkan driver offers a device.");
     }
     if (const char * visible = getenv("GGML_VK_VISIBLE_DEVICES")) {
         return found.fail("vulkan", "vulkan-devices-hidden",
-                          "GGML_VK_VISIBLE_DEVICES=" + in_quotes(visible) + " selects none of: " + join(names) + ".",
-                          "GGML_VK_VISIBLE_DEVICES");
+                          { { "variable", "GGML_VK_VISIBLE_DEVICES" }, { "value", visible }, { "devices", names } },
+                          "{variable}={value?} selects none of: {devices}.");
     }
     if (only_software) {
-        return found.fail("vulkan", "vulkan-software-only", "Vulkan offers only a software renderer: " + join(names) +
-                                                                ". GGML_VK_VISIBLE_DEVICES=0 takes it anyway.");
+        return found.fail("vulkan", "vulkan-software-only", { { "devices", names } },
+                          "Vulkan offers only a software renderer: {devices}. GGML_VK_VISIBLE_DEVICES=0 takes it anyway.");
     }
-    return found.fail("vulkan", "vulkan-device-unsupported", "the Vulkan plugin cannot start on " + join(names) +
-                                                                 (errors.empty() ? "." : " (" + errors + ")."));
+    return found.fail("vulkan", "vulkan-device-unsupported", { { "devices", names }, { "detail", errors } },
+                      errors.empty() ? "the Vulkan plugin cannot start on {devices}." :
+                                       "the Vulkan plugin cannot start on {devices} ({detail}).");
 }
 
-}  // namespace llama_core
+[[maybe_unused]] static const bool described = [] {
+    accelerator plugin;
+    plugin.load = [](const json &, record & found) { return found.load_with_device("vulkan", explain_no_device); };
+    return describe("vulkan", plugin);
+}();
+
+}  // namespace llama_core::vulkan
+#endif

@@ -1,0 +1,44 @@
+// The set of plugins: those that accelerators/ describes, and those that have a manifest here.
+#include "parts.h"
+
+namespace llama_core {
+
+static std::map<std::string, accelerator> & described() {
+    static std::map<std::string, accelerator> all;
+    return all;
+}
+
+bool describe(const std::string & name, const accelerator & plugin) {
+    return described().emplace(name, plugin).second;
+}
+
+const std::map<std::string, accelerator> & accelerators() {
+    static const auto all = [] {
+        auto known = described();
+        for (const auto & [kind, field] : { std::pair{ "plugin", "backend" }, std::pair{ "variant", "accelerator" } }) {
+            for (const auto & manifest : manifests(kind)) {
+                if (manifest.contains(field) && manifest[field].is_string() && manifest[field] != "cpu") {
+                    known.emplace(manifest[field], accelerator());
+                }
+            }
+        }
+        return known;
+    }();
+    return all;
+}
+
+bool is_gpu(const std::string & backend) {
+    return accelerators().count(backend) && accelerators().at(backend).is == accelerator::gpu;
+}
+
+std::string backend_of(ggml_backend_reg_t reg) {
+    const std::string registered = lower_case(reg ? ggml_backend_reg_name(reg) : "");
+    for (const auto & [name, plugin] : described()) {
+        if (!registered.empty() && plugin.ggml_name == registered) {
+            return name;
+        }
+    }
+    return registered;
+}
+
+}  // namespace llama_core

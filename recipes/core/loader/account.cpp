@@ -1,0 +1,44 @@
+// What the loader tells programs: lines of warning, and all that it found as JSON.
+#include "parts.h"
+
+namespace llama_core {
+
+std::vector<std::string> warnings(const settings & wanted, const record & found) {
+    std::vector<std::string> lines;
+    for (const auto & cause : found.problems) {
+        const bool fell_back = is_gpu(cause.backend) && found.accelerator == "cpu";
+        // What breaks a requirement is said once, as an error, when a model is loaded.
+        const bool is_error = cause.subject() == "LLAMA_CORE_REQUIRE" || (fell_back && !wanted.require.empty());
+        if (wanted.log != "error" && !is_error) {
+            lines.push_back(cause.line("warning", fell_back ? " Running on the CPU." : ""));
+        }
+    }
+    return lines;
+}
+
+std::string account(const settings & wanted, const record & found) {
+    json result = {
+        { "kernel", found.kernel },       { "accelerator", found.accelerator },
+        { "cpu_level", found.cpu_level }, { "cpu_cap", wanted.cpu },
+        { "asked", wanted.accelerator },  { "tuning", wanted.tuning },
+        { "log", wanted.log },            { "warnings", warnings(wanted, found) },
+        { "attempts", json::array() },    { "problems", json::array() },
+    };
+    for (const auto & [name, plugin] : accelerators()) {
+        result.update(plugin.drivers);
+    }
+    result.update(found.drivers);
+    for (const auto & [name, path, taken, reason] : found.attempts) {
+        result["attempts"].push_back({ { "name", name }, { "path", path.string() }, { "taken", taken }, { "reason", reason } });
+    }
+    for (const auto & cause : found.problems) {
+        result["problems"].push_back({ { "backend", cause.backend },
+                                       { "code", cause.code },
+                                       { "fields", cause.fields },
+                                       { "subject", cause.subject() },
+                                       { "message", cause.message() } });
+    }
+    return result.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+}  // namespace llama_core
