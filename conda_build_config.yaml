@@ -53,7 +53,7 @@ source_sha256:
 
 # Raise this to publish the same version again. It is part of every build number, and stays under 100.
 build_revision:
-  - "0"
+  - "1"
 
 # The build task replaces this with a digest of the recipe's scripts and patches. It then
 # enters every build string, so no cache can mistake an edited recipe for the old one.

@@ -7,7 +7,6 @@ import re
 import yaml
 
 from tasks.build.jobs import NATIVE, every_job, platforms
-from tasks.build.rattler_build import environment
 from tests.installs import run, tool
 
 
@@ -17,13 +16,13 @@ def recipes(folder, *options, env=None):
     return [output["recipe"] for output in json.loads(result.stdout)]
 
 
+def job_recipes(folder, job):
+    source = {"LLAMA_CORE_SOURCE_URL": job.source.archive.as_uri()}
+    return recipes(folder, *job.lay_out(folder / job.name), env=source)
+
+
 def our_recipes(folder, platform=NATIVE):
-    source = {"LLAMA_CORE_SOURCE_URL": environment()["LLAMA_CORE_SOURCE_URL"]}
-    return [
-        recipe
-        for job in every_job(platform)
-        for recipe in recipes(folder, *job.lay_out(folder / job.name), env=source)
-    ]
+    return [recipe for job in every_job(platform) for recipe in job_recipes(folder, job)]
 
 
 def set_revision(clone, revision):

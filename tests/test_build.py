@@ -2,16 +2,22 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import tarfile
+import zipfile
+from pathlib import Path
 
 import pytest
 
+from tasks.accelerators.cuda import parse_architectures
 from tasks.build.channel import packages_in, publish
-from tasks.build.jobs import every_job, parse_architectures
+from tasks.build.jobs import every_job
 from tasks.build.rebuild import differences
+from tasks.upstream.llama_cpp import repack
 from tasks.upstream.source import Source
 from tasks.workspace import CACHE, OUTPUT, ROOT, TaskError
 from tests.installs import BARE, TOOLS, create, run, tool
@@ -56,7 +62,11 @@ def test_demo_verifies_and_answers_with_the_callers_model(clone, model):
     ("file", "stale"),
     [
         ("recipes/core/patches/0006-flush-the-log-at-exit.patch", "core"),
-        ("recipes/core/loader/cuda.cpp", "core"),
+        ("recipes/core/loader/accelerators/cuda.cpp", "core"),
+        ("recipes/core/kernels/new.cpp", "core"),
+        ("recipes/core/trial/trial.c", "core"),
+        ("recipes/core/manifest.py", "core plugin-blas plugin-cuda12 plugin-cuda13 plugin-vulkan"),
+        ("recipes/cuda/describe_plugin.py", "plugin-cuda12 plugin-cuda13"),
         ("recipes/core/build-core.sh", "core"),
         ("recipes/core/configure.sh", "core plugin-blas plugin-cuda12 plugin-cuda13 plugin-vulkan"),
         ("selector/hooks/check.sh.j2", "selector"),
@@ -66,11 +76,143 @@ def test_demo_verifies_and_answers_with_the_callers_model(clone, model):
 )
 def test_edit_makes_just_the_jobs_that_read_the_file_stale(clone, file, stale):
     before = digests(clone)
+    (clone / file).parent.mkdir(exist_ok=True)
     with (clone / file).open("a") as text:
         text.write("\n")
     assert [
         name for name, d in sorted(digests(clone).items()) if d != before[name]
     ] == stale.split()
+
+
+ACME = 'accelerator = "acme"\nplatforms = ["linux-64"]\n'
+
+
+def test_new_accelerator_gets_jobs_and_leaves_every_compiled_package_as_it_is(clone):
+    before = digests(clone)
+    (clone / "variants/acme.toml").write_text(ACME)
+    shutil.copytree(clone / "recipes/vulkan", clone / "recipes/acme", symlinks=True)
+    after = digests(clone)
+    assert after.keys() - before.keys() == {"plugin-acme", "variant-acme"}
+    stale = {name for name in before if after[name] != before[name]}
+    assert stale == {"selector", *(name for name in before if name.startswith("variant-"))}
+
+
+def test_variant_whose_accelerator_has_no_recipe_gets_one_error(clone):
+    (clone / "variants/acme.toml").write_text(ACME)
+    (line,) = build(clone, "acme", status=1).stderr.splitlines()
+    assert line == "error: variants/acme.toml needs its plugin's recipe, recipes/acme/recipe.yaml."
+
+
+def test_flat_manifest_has_a_line_for_each_scalar_and_each_item_of_a_list(tmp_path):
+    for name in ("a.so", "b c.so"):
+        (tmp_path / name).touch()
+    fields = {"on": True, "level": 3, "gone": None, "table": {"a": 1}, "rows": [{"a": 1}], "no": []}
+    (tmp_path / "fields.json").write_text(json.dumps(fields))
+    (tmp_path / "SOURCE_COMMIT").write_text("abc")
+    script = (sys.executable, ROOT / "recipes/core/manifest.py")
+    variables = {"PREFIX": tmp_path, "PKG_VERSION": "1.0"}
+    run(*script, "p", "plugin", "*.so", "--fields", "@fields.json", cwd=tmp_path, env=variables)
+    assert (tmp_path / "share/llama-core/p.flat").read_bytes() == (
+        b"schema 1\nkind plugin\npackage p\nversion 1.0\nsource_commit abc\n"
+        b"files a.so\nfiles b c.so\non true\nlevel 3\nend\n"
+    )
+
+
+@pytest.mark.parametrize(("shell", "script"), [("bash", "manifest.sh"), ("pwsh", "manifest.ps1")])
+def test_metapackage_writes_the_same_manifests_on_every_platform(tmp_path, shell, script):
+    variables = dict.fromkeys(("PREFIX", "LIBRARY_PREFIX"), tmp_path)
+    variables |= {"PKG_NAME": "p", "PKG_VERSION": "1.0", "FIELDS": "kind=pin variant=cpu"}
+    run(tool(shell), ROOT / "recipes/llama-core" / script, env=TOOLS | variables)
+    manifest = {"schema": 1, "package": "p", "version": "1.0", "kind": "pin", "variant": "cpu"}
+    assert json.loads((tmp_path / "share/llama-core/p.json").read_bytes()) == manifest
+    flat = "".join(f"{key} {value}\n" for key, value in manifest.items()) + "end\n"
+    assert (tmp_path / "share/llama-core/p.flat").read_bytes() == flat.encode()
+
+
+@pytest.fixture
+def llama_cpp(tmp_path):
+    """The files of the real llama.cpp that are checked before a build, as a submodule has them."""
+    real, tree = Source.pinned().unpack() / "vendor/llama.cpp", tmp_path / "vendor/llama.cpp"
+    patches = "".join(path.read_text() for path in ROOT.glob("recipes/core/patches/*.patch"))
+    names = re.findall(r"(?m)^--- a/vendor/llama.cpp/(\S+)", patches)
+    names += [".git", "CMakeLists.txt", "ggml/CMakeLists.txt", "include/llama.h", "LICENSE"]
+    for name in (*names, "ui/apps/chat/package.json"):
+        if (real / name).exists():  # else an earlier patch makes it
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(real / name, tree / name)
+    shutil.copytree(real / "licenses", tree / "licenses")
+    (tree / "CMakeLists.txt").chmod(0o755)
+    return tree
+
+
+@pytest.fixture
+def repacked(tmp_path, monkeypatch):
+    monkeypatch.setattr("tasks.upstream.llama_cpp.CACHE", tmp_path / "cache")
+    return lambda archive: repack(Path(archive), ["core"])
+
+
+def test_same_llama_cpp_is_the_same_source_however_it_is_packed(llama_cpp, repacked, tmp_path):
+    def source(kind, root, folder):
+        return repacked(shutil.make_archive(tmp_path / "archive", kind, root, folder))
+
+    first = source("gztar", llama_cpp.parent, "llama.cpp")
+    assert source("zip", tmp_path, "vendor") == source("tar", llama_cpp, ".") == first
+    with tarfile.open(first.archive) as packed:
+        assert packed.getmember("source/vendor/llama.cpp/CMakeLists.txt").mode == 0o755
+        assert "source/vendor/llama.cpp/.git" not in packed.getnames()
+    (llama_cpp / "new-model.cpp").touch()
+    assert source("tar", llama_cpp, ".").version != first.version
+
+
+@pytest.mark.parametrize("kind", ["tar.gz", "zip"])
+def test_archive_that_git_wrote_keeps_its_commit(llama_cpp, repacked, tmp_path, kind):
+    (llama_cpp / ".git").unlink()
+    git = (tool("git"), "-C", llama_cpp, "-c", "user.name=a", "-c", "user.email=a@example.org")
+    for command in ("init", "add --all", "commit --message a"):
+        run(*git, *command.split())
+    run(*git, "archive", "--prefix=llama.cpp-b1/", "--output", tmp_path / f"b1.{kind}", "HEAD")
+    with tarfile.open(repacked(tmp_path / f"b1.{kind}").archive) as packed:
+        noted = packed.extractfile("source/SOURCE_COMMIT").read().decode()
+    assert noted == run(*git, "rev-parse", "HEAD").stdout.strip()
+
+
+def llama_cpp_error(clone, archive):
+    command = (sys.executable, "-m", "tasks.build", "cpu", "--llama-cpp", archive.name)
+    variables = TOOLS | {"LLAMA_CORE_CALLER_DIR": archive.parent}
+    result = run(*command, cwd=clone, env=variables, status=1)
+    assert result.stdout == ""  # no job has started
+    return result.stderr
+
+
+@pytest.mark.parametrize(
+    ("damage", "error"),
+    [
+        (lambda path: path.unlink(), "is not a file"),
+        (lambda path: path.write_bytes(b""), "is not a whole tar or zip archive"),
+        (lambda path: path.write_text("<html>Not Found"), "is not a whole tar or zip archive"),
+        (lambda path: path.write_bytes(path.read_bytes()[:30000]), "cannot be unpacked"),
+        (lambda path: zipfile.ZipFile(path, "w").close(), "is not llama.cpp's source"),
+    ],
+)
+def test_bad_archive_of_llama_cpp_gets_one_error(clone, llama_cpp, tmp_path, damage, error):
+    archive = Path(shutil.make_archive(tmp_path / "my $llama", "gztar", llama_cpp))
+    damage(archive)
+    (line,) = llama_cpp_error(clone, archive).splitlines()
+    assert line.startswith(f"error: --llama-cpp: {archive} {error}")
+
+
+def test_llama_cpp_that_lacks_a_part_gets_one_error(clone, llama_cpp, tmp_path):
+    shutil.rmtree(llama_cpp / "ui")
+    archive = Path(shutil.make_archive(tmp_path / "llama", "tar", llama_cpp))
+    (line,) = llama_cpp_error(clone, archive).splitlines()
+    assert "lacks ui/apps/chat/package.json" in line
+
+
+def test_patch_that_does_not_fit_llama_cpp_is_named_before_any_build(clone, llama_cpp, tmp_path):
+    (llama_cpp / "ggml/src/ggml-backend-reg.cpp").write_text("// rewritten\n")
+    error = llama_cpp_error(clone, Path(shutil.make_archive(tmp_path / "llama", "tar", llama_cpp)))
+    assert re.search(r"recipes/core/patches/\S+: .*ggml-backend-reg.cpp", error)
+    assert not re.search("recipes/(binding|cuda)", error)
 
 
 def test_digest_is_in_every_build_string_and_in_the_staged_script(tmp_path):

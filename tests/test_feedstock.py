@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tasks.build.jobs import NATIVE, platforms
+from tasks.publishing.expressions import replace_names
 from tasks.upstream.source import Source
 from tasks.workspace import ROOT
 from tests.installs import TOOLS, run
@@ -88,6 +89,18 @@ def test_feedstocks_test_all_but_what_a_builder_cannot_install(written):
 def test_core_feedstock_names_the_compiler_that_conda_smithy_would_drop(written):
     config = written / "feedstocks/libllama-core-feedstock/recipe/conda_build_config.yaml"
     assert "vs2022" in yaml.safe_load(config.read_bytes())["cxx_compiler"]
+
+
+def test_feedstock_holds_every_file_of_its_recipe(written):
+    ours, theirs = ROOT / "recipes/core", written / "feedstocks/libllama-core-feedstock/recipe"
+    for path in ours.rglob("*"):
+        if path.is_file() and path.name != "recipe.yaml" and path.suffix != ".pyc":
+            assert (theirs / path.relative_to(ours)).read_bytes() == path.read_bytes()
+
+
+def test_only_whole_names_in_expressions_are_replaced():
+    text = """old ${{ old ~ older ~ "old" | int }} old"""
+    assert replace_names(text, {"old": "new"}) == """old ${{ new ~ older ~ "old" | int }} old"""
 
 
 def test_feedstocks_need_nothing_of_this_checkout(written):

@@ -1,8 +1,11 @@
 """The release workflow and its task, with a recorder in place of the uploader."""
 
+import fnmatch
 import json
 import re
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -13,17 +16,20 @@ from tasks.build.jobs import NATIVE, every_job
 from tasks.publishing.release import KEYSTONE
 from tasks.upstream.source import Source, build_revision
 from tasks.workspace import ROOT
-from tests.installs import run
+from tests.installs import run, tool
 from tests.rendered import set_revision
 
 VERSION = Source.pinned().version
 TAG = f"v{VERSION}-{build_revision()}".removesuffix("-0")
-# Twice what docs/building.md has measured on 2 cores of a Zen 5.
-MINUTES_FOR_AN_ARCHITECTURE = 60
 
 
 def jobs_of(workflow):
     return yaml.safe_load((ROOT / ".github/workflows" / workflow).read_bytes())["jobs"]
+
+
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
 
 
 def release(*arguments, cwd=ROOT, **options):
@@ -72,17 +78,99 @@ def test_later_revision_needs_a_tag_of_its_own(clone):
     release("matrix", f"v{VERSION}-99", cwd=clone)
 
 
-def test_every_job_ends_within_six_hours():
+@pytest.fixture
+def leg(tmp_path):
+    """Run a leg's build step on a stand-in for the build; return the minutes that it allowed."""
+    (step,) = [step for step in jobs_of("leg.yml")["build"]["steps"] if "env" in step]
+    shortened = f'echo "$2 $3" > limits; shift 3; exec {tool("timeout")} 2 "$@"'
+    write_script(tmp_path / "timeout", shortened)
+
+    def get(build, status=0):
+        write_script(tmp_path / "pixiw", f'[ "$*" = "run build acme" ] || exit 9\n{build}')
+        variables = {"PATH": f"{tmp_path}:/usr/bin:/bin", "VARIANT": "acme"}
+        run("bash", "-ec", step["run"], cwd=tmp_path, env=variables, status=status)
+        return [int(word.removesuffix("m")) for word in (tmp_path / "limits").read_text().split()]
+
+    return get
+
+
+def test_leg_that_runs_out_of_time_passes_and_ends_before_github_stops_it(leg):
+    grace, minutes = leg("exec sleep 60")
+    assert minutes + grace < jobs_of("leg.yml")["build"]["timeout-minutes"]
     jobs = [*jobs_of("release.yml").values(), *jobs_of("leg.yml").values()]
     assert max(job["timeout-minutes"] for job in jobs if "uses" not in job) <= 360
 
 
-def test_legs_hand_on_the_cache_and_have_time_for_the_longest_variant():
-    legs = [job["with"] for job in jobs_of("release.yml").values() if "uses" in job]
-    assert [leg["from"] for leg in legs] == ["core", *(leg["to"] for leg in legs[:-1])]
-    (minutes,) = re.findall(r"(\d+)m \./pixiw run build", str(jobs_of("leg.yml")))
+def test_leg_whose_build_fails_fails(leg):
+    leg("exit 1", status=1)
+
+
+def test_each_job_waits_for_the_cache_that_it_starts_from():
+    jobs = jobs_of("release.yml")
+    last, artifact = "core", jobs["core"]["steps"][-1]["with"]["name"]
+    for name, job in jobs.items():
+        if "uses" in job:
+            assert last in job["needs"]
+            assert job["with"]["from"] == artifact
+            last, artifact = name, job["with"]["to"]
+    (download,) = [s for s in jobs["publish"]["steps"] if "download-artifact" in s.get("uses", "")]
+    assert jobs["publish"]["needs"] == last
+    assert fnmatch.fnmatch(artifact, download["with"]["pattern"])
+
+
+def test_legs_have_twice_the_measured_time_of_the_longest_variant(leg):
+    manual = (ROOT / "docs/building.md").read_text()
+    (measured,) = re.findall(r"\| One CUDA version, for one architecture \| ([\d.]+) \|", manual)
     longest = max(len(variant.architectures) for variant in cuda_variants())
-    assert len(legs) * int(minutes) >= longest * MINUTES_FOR_AN_ARCHITECTURE
+    legs = [job for job in jobs_of("release.yml").values() if "uses" in job]
+    _, minutes = leg("true")
+    assert len(legs) * minutes >= 2 * float(measured) * longest
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Run .ci/run with these scripts for its tasks; return its result, and the tasks that ended."""
+    shutil.copytree(ROOT / ".ci", tmp_path / ".ci")
+    for needed in ("qemu-x86_64", "dash"):  # or it would install them
+        tool(needed)
+    write_script(tmp_path / "pixiw", '"./$2" && echo "$2" >> ended')
+
+    def get(scripts, status):
+        for task in ("lint", "build-test-gpu", "test", "test-gpu"):
+            write_script(tmp_path / task, scripts.get(task, ""))
+        result = run(tmp_path / ".ci/run", status=status)
+        return result, (tmp_path / "ended").read_text().split()
+
+    return get
+
+
+def wait_for(file):
+    return f"timeout 30 sh -c 'until [ -s {file} ]; do sleep 0.05; done'"
+
+
+def test_check_builds_the_gpu_plugins_while_the_cpu_tests_run(check):
+    scripts = {
+        "test": f"echo > testing; {wait_for('building')}",
+        "build-test-gpu": f"echo > building; {wait_for('testing')} && sleep 1",
+    }
+    _, (first, *beside, last) = check(scripts, status=0)
+    assert (first, sorted(beside), last) == ("lint", ["build-test-gpu", "test"], "test-gpu")
+
+
+def test_check_fails_with_the_message_of_a_failed_gpu_build(check):
+    result, ended = check({"build-test-gpu": "echo the end of its log >&2; exit 1"}, status=1)
+    assert "the end of its log" in result.stderr
+    assert ended == ["lint", "test"]
+
+
+def test_failed_cpu_test_fails_the_check_and_stops_the_gpu_builds(check, tmp_path):
+    scripts = {
+        "build-test-gpu": "sleep 100 > /dev/null & echo $! > compiler; wait",
+        "test": f"{wait_for('compiler')}; exit 5",
+    }
+    assert check(scripts, status=5)[1] == ["lint"]
+    command_line = Path("/proc", (tmp_path / "compiler").read_text().strip(), "cmdline")
+    assert not command_line.exists() or not command_line.read_bytes()  # a zombie has none
 
 
 def test_upload_sends_every_package_and_the_keystone_last(upload):

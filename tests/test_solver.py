@@ -7,10 +7,12 @@ import re
 import pytest
 import rattler
 
-from selector.variants import variants_for
-from tasks.build.jobs import NATIVE, solver_rows
-from tests.installs import LEVELS, MANAGERS, tool
-from tests.rendered import dry_run, solve, write_channel
+from selector.variants import all_variants, variants_for
+from tasks.build.jobs import NATIVE, jobs_for
+from tasks.build.solver_table import solver_rows
+from tasks.upstream.llama_cpp import LlamaCppSource
+from tests.installs import LEVELS, MANAGERS, run, tool
+from tests.rendered import dry_run, index_entry, job_recipes, self_contained, solve, write_channel
 
 # The driver's CUDA, what the user asks for, and the build of llama-core with its rank.
 TABLE = [
@@ -110,6 +112,50 @@ def test_solver_that_knows_the_card_keeps_cuda13_from_a_volta(rendered_channel):
     records = asyncio.run(rattler.solve(channels, ["llama-core"], virtual_packages=virtual))
     (build,) = [record.build for record in records if record.name.normalized == "llama-core"]
     assert build.startswith("cuda12_h")
+
+
+OWN_SOURCE = LlamaCppSource.with_checksum("f" * 64)
+
+
+@pytest.fixture(scope="module")
+def both_cores(shared, rendered_channel):
+    """One channel with the ordinary packages and those of `build --llama-cpp`."""
+
+    def render(folder):
+        jobs = jobs_for([all_variants()["cpu"]], source=OWN_SOURCE)
+        own = [index_entry(recipe) for job in jobs for recipe in job_recipes(folder, job)]
+        ordinary = json.loads((rendered_channel.parent / "records.json").read_bytes())
+        # As conda-forge's older builds are: a binding with its core inside, which needs no other.
+        bundled = ordinary[0] | {"name": "llama-cpp-python", "version": "0.2.0", "depends": []}
+        write_channel(folder / "channel", self_contained([*own, *ordinary, bundled]))
+
+    return shared("both-cores", render) / "channel"
+
+
+def versions_in(solution):
+    return {version for version, _ in solution.values()}
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_core_from_llama_cpp_is_taken_only_when_asked_for_and_then_whole(
+    both_cores, tmp_path_factory, manager
+):
+    def versions(spec):
+        return versions_in(solve(manager, tmp_path_factory.mktemp("solve"), both_cores, spec))
+
+    assert OWN_SOURCE.version not in versions("llama-core")
+    assert versions(f"llama-core=={OWN_SOURCE.version}") == {OWN_SOURCE.version}
+
+
+@pytest.mark.parametrize("binding", ["llama-core-python", "llama-cpp-python==0.2.0"])
+@pytest.mark.parametrize("manager", ["conda", "micromamba"])
+def test_core_from_llama_cpp_is_refused_beside_any_binding(both_cores, tmp_path, manager, binding):
+    create = (tool(manager), "create", "--dry-run", "--prefix", tmp_path / "env")
+    create += ("--override-channels", "-c", both_cores)
+    core = f"libllama-core=={OWN_SOURCE.version}"
+    run(*create, core)
+    run(*create, binding)
+    run(*create, core, binding, status=1)
 
 
 @pytest.mark.gpu

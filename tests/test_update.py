@@ -96,10 +96,10 @@ def test_update_without_a_pin_follows_the_host(updated):
 
 
 def test_pin_waits_for_its_variant_of_the_new_version(updated):
-    def without_cuda(record):
+    def is_not_for_cuda(record):
         return "cuda" not in record["name"] + record["build"]
 
-    assert updated("llama-core-cuda12", "12.4", "12.4", without_cuda) == (OLD, "cuda12")
+    assert updated("llama-core-cuda12", "12.4", "12.4", is_not_for_cuda) == (OLD, "cuda12")
 
 
 def test_no_update_takes_a_version_whose_keystone_is_not_uploaded(updated):

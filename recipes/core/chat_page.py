@@ -7,7 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-PAGE = Path("vendor/llama.cpp/ui/apps/chat")
+# Upstream has kept it in either folder, and `build --llama-cpp` takes older sources too.
+PLACES = [Path("vendor/llama.cpp", folder) for folder in ("ui/apps/chat", "tools/ui")]
+PAGE = next((place for place in PLACES if (place / "package.json").exists()), PLACES[0])
 MODULES = PAGE / "node_modules"
 
 

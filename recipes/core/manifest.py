@@ -1,10 +1,11 @@
-"""Write share/llama-core/PACKAGE.json from the files that a build has just installed."""
+"""Write share/llama-core/PACKAGE.json and .flat from the files that a build has installed."""
 
 import argparse
 import json
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,14 @@ PREFIX = Path(os.environ["PREFIX"])
 ROOT = Path(os.environ.get("LIBRARY_PREFIX", PREFIX))  # on Windows, the folder Library
 
 
-def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+def source_commit() -> str:
+    """llama.cpp's. An archive of llama.cpp alone has no repository, so the build task notes it."""
+    if (note := Path("SOURCE_COMMIT")).exists():
+        return note.read_text()
+    if not Path("vendor/llama.cpp").exists():  # a plugin with a source of its own
+        return "unknown"
+    command = ["git", "-C", "vendor/llama.cpp", "rev-parse", "HEAD"]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
 def describe_kernel(name: str, command: str) -> dict[str, Any]:
@@ -39,32 +46,21 @@ def kernels(files: list[Path]) -> list[dict[str, Any]]:
     return sorted(found, key=lambda kernel: len(kernel["features"]))[::-1]
 
 
-def cuda_code(plugin: Path) -> dict[str, list[str]]:
-    """The architectures inside a CUDA plugin, and the toolkit libraries that it links."""
-
-    def architectures(listing: str) -> list[str]:
-        names = set(re.findall(r"\.sm_(\d+[af]?)\.", output_of("cuobjdump", listing, plugin)))
-        return sorted(names, key=lambda name: (int(name.rstrip("af")), name))
-
-    if plugin.suffix == ".dll":
-        linked = output_of("dumpbin", "/dependents", plugin)
-    else:
-        linked = output_of(os.environ["READELF"], "--dynamic", plugin)
-    runtime = re.findall(r"(?:lib)?cu(?:dart|blas|blasLt)(?:\.so\.\d+|64_\d+\.dll)", linked)
-    return {
-        "machine_code": architectures("--list-elf"),
-        "ptx": architectures("--list-ptx"),
-        # In load order: cuBLAS needs cuBLASLt.
-        "runtime": sorted(runtime, reverse=True),
-    }
+def flat_lines(manifest: dict[str, Any]) -> Iterator[str]:
+    """For the activation hook, which has only a shell. The last line shows that it is whole."""
+    for key, value in manifest.items():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str | int | float):
+                yield f"{key} {item if isinstance(item, str) else json.dumps(item)}\n"
+    yield "end\n"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, fromfile_prefix_chars="@")
     parser.add_argument("package")
     parser.add_argument("kind", choices=["core", "tools", "level", "plugin"])
     parser.add_argument("patterns", nargs="*", help="the package's programs and libraries")
-    parser.add_argument("--fields", type=json.loads, default={}, help="more fields, as JSON")
+    parser.add_argument("--fields", type=json.loads, default={}, help="more, as JSON or @FILE")
     args = parser.parse_args()
 
     files: list[Path] = []
@@ -73,24 +69,22 @@ def main() -> None:
         if not matches:
             parser.error(f"the build installed no {pattern}")
         files += matches
-    commit = output_of("git", "-C", "vendor/llama.cpp", "rev-parse", "HEAD").strip()
     manifest = {
         "schema": 1,
         "kind": args.kind,
         "package": args.package,
         "version": os.environ["PKG_VERSION"],
-        "source_commit": commit,
+        "source_commit": source_commit(),
         "files": [file.relative_to(PREFIX).as_posix() for file in files],
         **args.fields,
     }
     if args.kind == "core":
         manifest["kernels"] = kernels(files)
-    if manifest.get("backend") == "cuda":
-        manifest |= cuda_code(files[0])
 
     target = ROOT / "share/llama-core" / f"{args.package}.json"
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(json.dumps(manifest, indent=2) + "\n")
+    target.with_suffix(".flat").write_bytes("".join(flat_lines(manifest)).encode())
 
 
 if __name__ == "__main__":

@@ -60,12 +60,12 @@ outputs:
             - lib/llama-core/libggml*
             - lib/llama-core/lib{llama,mtmd}.*
             - lib/pkgconfig/llama.pc
-            - share/llama-core/libllama-core.json
+            - share/llama-core/libllama-core.{flat,json}
           else:
             - Library/include/llama-core/**
             - Library/lib/cmake/llama/*
             - Library/lib/llama-core/{ggml*,llama,mtmd}.{dll,lib}
-            - Library/share/llama-core/libllama-core.json
+            - Library/share/llama-core/libllama-core.{flat,json}
     requirements:
       ignore_run_exports:
         by_name:
@@ -107,11 +107,11 @@ outputs:
           then:
             - bin/*
             - lib/llama-core/libllama-*
-            - share/llama-core/llama-core-tools.json
+            - share/llama-core/llama-core-tools.{flat,json}
           else:
             - Library/bin/*.bat
             - Library/lib/llama-core/{*.exe,llama-*.dll}
-            - Library/share/llama-core/llama-core-tools.json
+            - Library/share/llama-core/llama-core-tools.{flat,json}
     requirements:
       run:
         - ${{ pin_subpackage("libllama-core", exact=True) }}

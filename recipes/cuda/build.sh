@@ -26,5 +26,5 @@ fi
 configure "${options[@]}"
 install_plugin cuda
 
-python "${RECIPE_DIR}/manifest.py" "${PKG_NAME}" plugin lib/llama-core/libggml-cuda.so --fields \
-  "{\"backend\": \"cuda\", \"toolkit\": \"${CUDA_TOOLKIT}\", \"driver_floor\": \"${CUDA_DRIVER_FLOOR}\"}"
+python "${RECIPE_DIR}/describe_plugin.py" build/bin/libggml-cuda.so > fields.json
+python "${RECIPE_DIR}/manifest.py" "${PKG_NAME}" plugin lib/llama-core/libggml-cuda.so --fields @fields.json

@@ -1,2 +1,2 @@
-mkdir "%LIBRARY_PREFIX%\share\llama-core"
-> "%LIBRARY_PREFIX%\share\llama-core\%PKG_NAME%.json" echo {"schema": 1, "package": "%PKG_NAME%", "version": "%PKG_VERSION%", %FIELDS%}
+@rem cmd cannot end a line with LF alone.
+powershell -NoProfile -ExecutionPolicy Bypass -File "%RECIPE_DIR%\manifest.ps1" || exit /b 1

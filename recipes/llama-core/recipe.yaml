@@ -1,5 +1,5 @@
 # What the solver chooses from. The row_* keys are the columns of the solver table, which the
-# build task derives from variants/.
+# build task derives from variants/. It also adds each row's own requirements, such as its plugin.
 recipe:
   name: llama-core-split
   version: ${{ source_version }}
@@ -19,7 +19,7 @@ outputs:
       script:
         file: manifest.${{ "bat" if win else "sh" }}
         env:
-          FIELDS: '"kind": "variant", "variant": "${{ row_variant }}", "accelerator": "${{ row_accelerator }}", "runtime": "${{ row_runtime }}"'
+          FIELDS: kind=variant variant=${{ row_variant }} accelerator=${{ row_accelerator }} runtime=${{ row_runtime }}
           INPUTS_DIGEST: ${{ inputs_digest }}
     requirements:
       run:
@@ -28,30 +28,6 @@ outputs:
           then: llama-core-microarch ==${{ source_version }}
         - llama-core-selector ==${{ source_version }}
         - llama-core-tools ==${{ source_version }}
-        - if: row_accelerator in ["metal", "vulkan"]
-          then: libllama-core-${{ row_accelerator }} ==${{ source_version }}
-        - if: row_accelerator == "cuda"
-          then: libllama-core-cuda ==${{ source_version }} ${{ row_plugin }}_*
-        - if: row_runtime == "conda"
-          then:
-            - cuda-cudart
-            - cuda-version   # the plugin bounds it
-            - libcublas
-        - if: row_accelerator == "cuda" and row_unasked == "yes"
-          then: __cuda >=${{ row_driver }}
-      run_constraints:
-        # conda would leave the last variant's plugin installed, and the loader would try it.
-        - if: row_accelerator != "cuda"
-          then: libllama-core-cuda <0a0
-        - if: row_accelerator != "metal" and osx
-          then: libllama-core-metal <0a0
-        - if: row_accelerator != "vulkan"
-          then: libllama-core-vulkan <0a0
-        - if: row_accelerator == "cuda"
-          then:
-            # Too old a driver is refused; no driver is not.
-            - __cuda >=${{ row_driver }}
-            - __cuda_arch >=${{ row_oldest_card }}
     tests:
       - script:
           - llama-core verify --install-only
@@ -67,7 +43,7 @@ outputs:
       script:
         file: manifest.${{ "bat" if win else "sh" }}
         env:
-          FIELDS: '"kind": "pin", "variant": "${{ row_variant }}"'
+          FIELDS: kind=pin variant=${{ row_variant }}
           INPUTS_DIGEST: ${{ inputs_digest }}
     requirements:
       run:

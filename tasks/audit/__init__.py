@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,11 @@ from typing import Any
 from elftools.elf.dynamic import DynamicSection
 from elftools.elf.elffile import ELFFile
 
+from tasks.accelerators import accelerator_named, special_accelerators
 from tasks.audit.instructions import EXTENSIONS, extensions_in
 
 _GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|util)|ld-linux-(x86-64|aarch64))\.so")
-_NVIDIA = re.compile(r"lib(cuda|cublas|nccl|nvidia|nvrtc|nvJit)")
-_DRIVER = "libcuda.so.1"
-_COMPANIONS = ("llama", "mtmd", "ggml", "ggml-base", "ggml-rpc")
+_COMPANIONS = ("llama", "mtmd", "ggml", "ggml-base", "ggml-rpc", "ggml-trial")
 
 # What a level's library must hold, and all that it may.
 _V3 = {"sse4.2", "avx", "f16c", "fma", "bmi2", "avx2"}
@@ -99,11 +97,14 @@ class Audit:
             yield f"lib/llama-core is not first in its RPATH, {':'.join(elf.rpath)!r}"
 
         provided = self._provided(package)
-        if self._manifests[package].get("backend") == "cuda":
+        manifest, variant = self._manifests[package], self._manifests.get("llama-core")
+        backend = manifest.get("backend", "")
+        provided.update(accelerator_named(backend).driver_libraries)
+        if variant and variant["accelerator"] == backend and variant["runtime"] != "none":
             # The variant brings the runtime, or leaves it to the system by design.
-            provided |= {_DRIVER, *self._provided("llama-core")}
-            if self._manifests["llama-core"]["runtime"] == "system":
-                provided |= set(self._manifests[package]["runtime"])
+            provided |= self._provided("llama-core")
+            if variant["runtime"] == "system":
+                provided.update(manifest["runtime"])
         for name in elf.needed:
             if name not in provided and not _GLIBC.match(name):
                 yield f"it needs {name}, which no declared dependency holds"
@@ -130,31 +131,24 @@ class Audit:
         if found - allowed:
             yield f"it uses {', '.join(sorted(found - allowed))}, which its hosts may lack"
 
-    def _cuda_code(self, manifest: Any, elf: _Elf) -> Iterator[str]:
-        for field, option in (("machine_code", "--list-elf"), ("ptx", "--list-ptx")):
-            listing = subprocess.run(
-                ["cuobjdump", option, elf.path], capture_output=True, text=True
-            )
-            found = set(re.findall(r"sm_(\w+)\.", listing.stdout))
-            if found != set(manifest[field]):
-                yield f"its {field} is {sorted(found)}, and the manifest says {manifest[field]}"
-
     def _package(self, package: str) -> Iterator[str]:
         manifest = self._manifests[package]
         expected = [self._prefix / file for file in manifest.get("files", ())]
+        expected.append(self._prefix / f"share/llama-core/{package}.flat")
         if manifest["kind"] == "core":
             expected += [self._private / f"lib{name}.so" for name in _COMPANIONS]
             expected += [self._private / f"libggml-cpu-{name}.so" for name in self._hallmarks()]
         yield from (f"{path.name}: it is missing" for path in set(expected) if not path.exists())
 
+        accelerator = accelerator_named(manifest.get("backend", ""))
         for file in self._records[package]["files"]:
             path = self._prefix / file
-            if _NVIDIA.match(path.name):
-                yield f"{path.name}: it is NVIDIA's, and must not be in {package}"
+            for each in special_accelerators().values():
+                if vendor := each.vendor_of(path.name):
+                    yield f"{path.name}: it is {vendor}'s, and must not be in {package}"
             if path.exists() and (elf := _Elf.read(path)):
                 faults = [*self._linking(package, elf), *self._instructions(manifest, elf)]
-                if manifest.get("backend") == "cuda":
-                    faults += self._cuda_code(manifest, elf)
+                faults += accelerator.plugin_faults(manifest, elf.path)
                 if path not in expected:
                     faults.append("the manifest does not list it")
                 yield from (f"{path.name}: {fault}" for fault in faults)

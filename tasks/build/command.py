@@ -4,22 +4,19 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from selector.probes.nvidia import NvidiaProbe
 from selector.variants import Variant, all_variants, variants_for
-from selector.variants.cuda import best_cuda_variant
+from tasks.accelerators import accelerator_named, special_accelerators
 from tasks.build import rattler_build
 from tasks.build.channel import publish
-from tasks.build.jobs import COMPILED, NATIVE, jobs_for, narrow, parse_architectures
-from tasks.workspace import OUTPUT, TaskError, exclusive
+from tasks.build.jobs import COMPILED, NATIVE, jobs_for
+from tasks.upstream.llama_cpp import repack
+from tasks.workspace import OUTPUT, TaskError, callers_path, exclusive
 
 
 def host_variants() -> list[Variant]:
-    """The CUDA variant for this host's cards, if any, with code for those cards alone."""
-    gpus = NvidiaProbe().result().gpus
-    variant = best_cuda_variant(gpus)
-    if variant is None:
-        return []
-    return [narrow(variant, variant.machine_code_for(card for _, card in gpus))]
+    """What this host needs beside the CPU packages."""
+    accelerators = special_accelerators().values()
+    return [variant for accelerator in accelerators for variant in accelerator.variants_for_host()]
 
 
 def named_variants(names: Sequence[str], platform: str) -> list[Variant]:
@@ -39,19 +36,24 @@ def build(
     draft: bool = False,
     platform: str = NATIVE,
     conda_build: bool = False,
+    llama_cpp: Path | None = None,
 ) -> None:
     """Build these variants, and the CPU packages that each of them needs."""
     cpu = all_variants()["cpu"]
-    # A draft is slow on a real GPU, so it stays out of the channel that people install from.
-    channel = OUTPUT / "draft" if draft else OUTPUT
-    if conda_build:
-        channel /= "conda-build"
+    variants = [cpu, *(variant for variant in variants if variant != cpu)]
+    recipes = {job.recipe for job in jobs_for(variants, draft, platform)} - {"binding"}
+    source = repack(llama_cpp, recipes) if llama_cpp else None
+    jobs = jobs_for(variants, draft, platform, source)
+    if platform != NATIVE:  # the noarch packages are tested on the native core
+        jobs = jobs_for([cpu], source=source) + jobs
+
     built: dict[str, Path] = {}
-    jobs = jobs_for([cpu, *(variant for variant in variants if variant != cpu)], draft, platform)
-    with exclusive("build"):
-        # The noarch packages are tested on the native core.
-        for job in jobs if platform == NATIVE else jobs_for([cpu]) + jobs:
-            built[job.name] = rattler_build.build(job, built, conda_build)
+    for job in jobs:
+        built[job.name] = rattler_build.build(job, built, conda_build)
+    # Each of these stays out of the channel that people install from.
+    apart = {"llama-cpp": llama_cpp, "draft": draft, "conda-build": conda_build}
+    channel = OUTPUT.joinpath(*(folder for folder, asked in apart.items() if asked))
+    with exclusive("update of a channel"):
         publish(channel, built)
     print(f"the channel is in {channel}", flush=True)
 
@@ -65,11 +67,18 @@ def main() -> None:
         metavar="VARIANT",
         help=f"{names} or all; by default, what this host needs",
     )
-    parser.add_argument("--cuda-archs", metavar="LIST", help="such as 86,90,90-virtual")
+    for accelerator in special_accelerators().values():
+        accelerator.add_options(parser)
+    parser.add_argument(
+        "--llama-cpp",
+        type=callers_path,
+        metavar="ARCHIVE",
+        help="build from this tar or zip of llama.cpp, with no binding, into output/llama-cpp/",
+    )
     parser.add_argument(
         "--draft",
         action="store_true",
-        help="for tests: unoptimized CUDA code without FlashAttention, written to output/draft/",
+        help="for tests: GPU code that compiles quickly and runs slowly, written to output/draft/",
     )
     parser.add_argument(
         "--platform", type=str.lower, choices=COMPILED, default=NATIVE, help="to compile for"
@@ -83,12 +92,9 @@ def main() -> None:
     if args.conda_build and args.platform != NATIVE:
         raise TaskError(f"--conda-build builds for {NATIVE} alone.")
 
-    architectures = () if args.cuda_archs is None else parse_architectures(args.cuda_archs)
     if args.variants or args.platform != NATIVE:
         variants = named_variants(args.variants, args.platform)
     else:
         variants = host_variants()
-        if architectures:
-            variants = [all_variants()[variant.name] for variant in variants]
-    variants = [narrow(variant, architectures) for variant in variants]
-    build(variants, args.draft, args.platform, args.conda_build)
+    variants = [accelerator_named(v.accelerator).with_options(v, args) for v in variants]
+    build(variants, args.draft, args.platform, args.conda_build, args.llama_cpp)

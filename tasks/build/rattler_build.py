@@ -7,28 +7,25 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from selector.variants import format_version
-from selector.variants.cuda import cuda_variants
-from tasks.build.channel import SUBDIRS, packages_in, publish
+from tasks.accelerators import special_accelerators
+from tasks.build.channel import packages_in, publish
 from tasks.build.jobs import Job
 from tasks.upstream.source import CONFIG, Source
-from tasks.workspace import CACHE, TaskError, atomic_write, pixi_run, remove
+from tasks.workspace import CACHE, TaskError, atomic_write, exclusive, pixi_run, remove
 
-# One fixed place for every clone, since ccache keys on paths. Its base_dir would rewrite them,
-# and the binaries would then differ from those of a build without it.
 WORK = CACHE / "work"
-NEEDS = WORK / "needs"  # a channel with the earlier jobs' packages
+NEEDS = "needs"  # in a job's folder, a channel with the earlier jobs' packages
 NEEDED_GIB = 5
 
 # What the caller's shell must not hand to a compiler, or to a package's tests.
 _LEAKS = re.compile(
     r"(C|CPP|CXX|LD)FLAGS|CC|CXX|CPATH|\w+_INCLUDE_PATH|(LD_)?LIBRARY_PATH|LD_PRELOAD|NODE_ENV"
-    r"|PKG_CONFIG_PATH|PYTHONPATH|(CONDA_(PREFIX|SHLVL|BUILD)|CMAKE|CUDA|NVCC|GGML|LLAMA)\w*"
+    r"|PKG_CONFIG_PATH|PYTHONPATH|(CONDA_(PREFIX|SHLVL|BUILD)|CMAKE|GGML|LLAMA)\w*"
 )
 
 
@@ -45,15 +42,23 @@ def ccache_environment() -> dict[str, str]:
     }
 
 
-def environment() -> dict[str, str]:
-    newest = max(variant.driver_for(pick) for variant in cuda_variants() for pick in variant.picks)
+def environment(source: Source) -> dict[str, str]:
+    accelerators = special_accelerators().values()
+    prefixes = tuple(prefix for each in accelerators for prefix in each.variable_prefixes)
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not _LEAKS.fullmatch(name) and not name.startswith(prefixes)
+    }
     return {
-        **{name: value for name, value in os.environ.items() if not _LEAKS.fullmatch(name)},
+        **inherited,
         **ccache_environment(),
-        "LLAMA_CORE_SOURCE_URL": Source.pinned().archive.as_uri(),
+        "LLAMA_CORE_SOURCE_URL": source.archive.as_uri(),
+        # For a source with no repository, CMake would report the commit of one around the cache.
+        "GIT_CEILING_DIRECTORIES": str(WORK),
         # Every build must install for its test, whatever this machine has.
         "CONDA_OVERRIDE_ARCHSPEC": "x86_64_v4",
-        "CONDA_OVERRIDE_CUDA": format_version(newest),
+        **{name: value for each in accelerators for name, value in each.solver_overrides().items()},
         "CONDA_CHANNEL_PRIORITY": "strict",  # rattler-build's default, for conda build too
     }
 
@@ -95,7 +100,7 @@ def run_logged(job: Job, command: list[str | Path]) -> None:
         log.open("w", buffering=1) as file,
         subprocess.Popen(
             command,
-            env=environment(),
+            env=environment(job.source),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -126,29 +131,26 @@ def run_logged(job: Job, command: list[str | Path]) -> None:
     raise TaskError(f"the recipe {job.recipe} failed. The end of {log}:\n{tail}")
 
 
-def _conda_build(job: Job) -> list[str | Path]:
+def _conda_build(job: Job, work: Path) -> list[str | Path]:
     """It hands the recipe on to its own rattler-build, in a clean environment without ccache."""
-    inputs = WORK / "inputs"
+    inputs = work / "inputs"
     return [
         *pixi_run("conda-build"),
         *("conda", "build", inputs / "recipes" / job.recipe),
-        *("-m", inputs / CONFIG.name, "-m", inputs / "job.yaml", "--output-folder", WORK),
+        *("-m", inputs / CONFIG.name, "-m", inputs / "job.yaml", "--output-folder", work),
     ]
 
 
-def _rattler_build(inputs: Sequence[str | Path]) -> list[str | Path]:
+def _rattler_build(inputs: Sequence[str | Path], work: Path) -> list[str | Path]:
     return [
-        *("rattler-build", "build", *inputs, "--output-dir", WORK),
+        *("rattler-build", "build", *inputs, "--output-dir", work),
         *("--log-style", "plain", "--color", "never", "--wrap-log-lines", "false"),
         *("--test", "native"),  # the task test-arm runs the others, under qemu
         *("--no-build-id", "--env-isolation", "none"),  # both for ccache
     ]
 
 
-def clear_work() -> None:
-    # src_cache too: rattler-build moves an unpacked archive there piece by piece.
-    for stale in ("bld", "build_cache", "inputs", NEEDS.name, "src_cache", "test", *SUBDIRS):
-        remove(WORK / stale)
+def _check_free_space() -> None:
     free = shutil.disk_usage(CACHE).free / 2**30
     if free < NEEDED_GIB:
         raise TaskError(
@@ -157,23 +159,43 @@ def clear_work() -> None:
         )
 
 
+@contextmanager
+def work_folder(job: Job) -> Iterator[Path]:
+    """An empty folder, held against other builds of this job. A failed build leaves its files.
+
+    It is the same for every clone, since ccache keys on paths. ccache's base_dir would rewrite
+    them, and the binaries would then differ from those of a build without it.
+    """
+    work = WORK / job.name
+    with exclusive(f"build of {job.name}"):
+        remove(work)
+        _check_free_space()
+        work.mkdir(parents=True)
+        yield work
+        remove(work)
+
+
+def _build_in(work: Path, job: Job, earlier: Mapping[str, Path], conda_build: bool) -> Path:
+    target = cached(job)  # now, since the checkout may be edited during the compile
+    inputs = job.lay_out(work / "inputs")
+    job.source.fetch()
+    publish(work / NEEDS, earlier)
+    command = _conda_build(job, work) if conda_build else _rattler_build(inputs, work)
+    run_logged(job, [*command, "--channel", (work / NEEDS).as_uri(), "--channel", "conda-forge"])
+    with atomic_write(target) as partial:
+        for package in packages_in(work):
+            (partial / package).parent.mkdir(parents=True, exist_ok=True)
+            (work / package).rename(partial / package)
+    return target
+
+
 def build(job: Job, earlier: Mapping[str, Path], conda_build: bool = False) -> Path:
     """The folder of the job's packages, built against the earlier jobs' unless it is cached."""
     if conda_build:
         job = replace(job, name=f"{job.name}-by-conda-build")
-    target = cached(job)
-    if target.exists():
-        print(f"{job.name} is up to date", flush=True)
-        return target
-
-    clear_work()
-    inputs = job.lay_out(WORK / "inputs")
-    Source.pinned().fetch()
-    publish(NEEDS, earlier)
-    command = _conda_build(job) if conda_build else _rattler_build(inputs)
-    run_logged(job, [*command, "--channel", NEEDS.as_uri(), "--channel", "conda-forge"])
-    with atomic_write(target) as partial:
-        for package in packages_in(WORK):
-            (partial / package).parent.mkdir(parents=True, exist_ok=True)
-            (WORK / package).rename(partial / package)
-    return target
+    if not cached(job).exists():
+        with work_folder(job) as work:
+            if not cached(job).exists():  # else the build that we waited for has made it
+                return _build_in(work, job, earlier, conda_build)
+    print(f"{job.name} is up to date", flush=True)
+    return cached(job)

@@ -11,9 +11,9 @@ from rattler.package_streaming import extract
 from tasks.build.channel import publish
 from tasks.build.command import build
 from tasks.build.jobs import CORE
-from tasks.build.rattler_build import NEEDS, WORK, cached, clear_work, run_logged
+from tasks.build.rattler_build import NEEDS, cached, run_logged, work_folder
 from tasks.upstream.source import Source
-from tasks.workspace import OUTPUT, TaskError, exclusive, remove, run_task
+from tasks.workspace import OUTPUT, TaskError, remove, run_task
 
 # rattler-build's account of the build. For a staged one, it orders its lists anew in every run.
 _RECORD = "info/recipe/rendered_recipe.yaml"
@@ -47,13 +47,12 @@ def main() -> None:
     remove(folder)
     Source.pinned().fetch()
     # It builds in the first build's folder, and in a clean environment, which has no ccache.
-    with exclusive("build"):
-        clear_work()
-        publish(NEEDS, {})  # the package records this channel, and builds with nothing from it
+    with work_folder(CORE) as work:
+        publish(work / NEEDS, {})  # the package records this channel, and takes nothing from it
         command = ("rattler-build", "rebuild", "--test", "skip", "--log-style", "plain")
         files = ("--package-file", original, "--output-dir", folder)
         # It keeps its staging cache in the current folder, and would restore that and not compile.
-        with tempfile.TemporaryDirectory(dir=WORK) as empty, chdir(empty):
+        with tempfile.TemporaryDirectory(dir=work) as empty, chdir(empty):
             run_logged(replace(CORE, name="rebuild"), [*command, *files])
     (rebuilt,) = folder.glob("*.conda")
     if changed := differences(original, rebuilt):

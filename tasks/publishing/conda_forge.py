@@ -1,33 +1,39 @@
 """Our recipes as conda-forge wants them: each stands alone, with nothing left to the build task."""
 
 import json
-import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
-from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from tasks.build.jobs import Job, Row, every_job, platforms
+from tasks.accelerators import special_accelerators
+from tasks.build.jobs import Job, every_job, platforms
+from tasks.build.recipe import Requirement, output_named, read_recipe, yaml_editor
+from tasks.build.solver_table import Row
+from tasks.publishing import expressions
+from tasks.publishing.pins import format_pins, read_pins
 from tasks.upstream.source import CONFIG, Source, build_revision
 from tasks.workspace import ROOT
 
-_TOOLKIT = "cuda_compiler_version"
 _REVISION = "build_revision"
-# conda-forge zips these with the toolkit, so all must be of one length.
+# conda-forge zips these with a toolkit's version, so all must be of one length.
 _ZIPPED = ("c_compiler_version", "cxx_compiler_version", "c_stdlib_version")
 # conda-forge has a feedstock for this name, and lets no other publish it.
 _TAKEN = "llama-cpp-python"
 # conda-forge builds for these only where a feedstock asks.
 _ON_REQUEST = ("linux-aarch64", "osx-arm64")
-# A builder has no NVIDIA driver and may lack AVX-512, so it could not install the other builds.
-_TESTED_IF = {
-    "llama-core": 'row_accelerator != "cuda" or row_unasked == "no"',
-    "llama-core-microarch": 'microarch_level != "4"',
+# A builder may lack AVX-512.
+_UNTESTED_LEVEL = 'microarch_level == "4"'
+_REPLACED_NAMES = {
+    "source_version": "version",  # conda-forge's bot updates this name in the context
+    # conda-smithy lints with no variant, and these filters raise on a key without a value.
+    "int": 'default("0") | int',
+    "split": 'default("0") | split',
 }
 _SETTINGS = {
     "conda_build_tool": "rattler-build",
@@ -37,32 +43,21 @@ _SETTINGS = {
 }
 
 
-def _yaml() -> YAML:
-    editor = YAML()
-    editor.preserve_quotes = True
-    editor.width = 4096
-    editor.indent(mapping=2, sequence=4, offset=2)
-    return editor
+def _toolkit_key(rows: Sequence[Row]) -> str | None:
+    keys = (accelerator.toolkit_key for accelerator in special_accelerators().values())
+    return next((key for key in keys if rows and key in rows[0]), None)
 
 
-def _mappings(node: object) -> Iterator[dict[str, Any]]:
-    if isinstance(node, dict):
-        yield node
-    if isinstance(node, dict | list):
-        for child in list(node.values() if isinstance(node, dict) else node):
-            yield from _mappings(child)
-
-
-def _by_toolkit(rows: Sequence[Row]) -> dict[str, str]:
+def _by_toolkit(rows: Sequence[Row], toolkit: str) -> dict[str, str]:
     """The other keys as expressions, since a key cannot join one of conda-forge's zips."""
-    expressions: dict[str, str] = {}
-    for key in rows[0].keys() - {_TOOLKIT}:
+    context: dict[str, str] = {}
+    for key in sorted(rows[0].keys() - {toolkit}):
         if len({row[key] for row in rows}) == 1:
-            expressions[key] = DoubleQuotedScalarString(rows[0][key])
+            context[key] = DoubleQuotedScalarString(rows[0][key])
             continue
-        cases = [f'{json.dumps(r[key])} if {_TOOLKIT} == "{r[_TOOLKIT]}" else' for r in rows[:-1]]
-        expressions[key] = " ".join(["${{", *cases, json.dumps(rows[-1][key]), "}}"])
-    return dict(sorted(expressions.items()))
+        cases = [f'{json.dumps(r[key])} if {toolkit} == "{r[toolkit]}" else' for r in rows[:-1]]
+        context[key] = " ".join(["${{", *cases, json.dumps(rows[-1][key]), "}}"])
+    return context
 
 
 def _describe_at_the_top(recipe: Any) -> None:
@@ -80,86 +75,93 @@ def _describe_at_the_top(recipe: Any) -> None:
     recipe["build"].setdefault("number", f"${{{{ {_REVISION} }}}}")
 
 
-def _test_only_what_installs(outputs: Sequence[Any]) -> None:
-    for output in outputs:
-        if condition := _TESTED_IF.get(output.get("package", {}).get("name")):
+def _test_only_what_installs(recipe: Any, requirements: Sequence[Requirement]) -> None:
+    """A builder has no GPU, and so none of a driver's virtual packages."""
+    untested = {"llama-core-microarch": [_UNTESTED_LEVEL]}
+    for added in requirements:
+        if added.section == "run" and any(spec.startswith("__") for spec in added.specs):
+            untested.setdefault(added.package, []).append(added.condition)
+    for package, conditions in untested.items():
+        if output := output_named(recipe, package):
+            condition = " and ".join(f"not ({each})" for each in conditions)
             output["tests"] = [{"if": condition, "then": test} for test in output["tests"]]
 
 
-def _standing_alone(text: str) -> str:
-    rewrites = {
-        r"\A(#.*\n)+": "",  # a comment on keys that the build task would give
-        # conda-forge's bot updates a version in the context, and a checksum beside the address.
-        r"\bsource_version\b": "version",
-        rf"\b{_REVISION} \| int\b": _REVISION,  # a number, in the context
-        r"\$\{\{ source_sha256 \}\}": Source.pinned().sha256,
-        # Its builds start from nothing, so there is no cache for a digest to outwit.
-        r"(?m)^( *#.*\n)* *(INPUTS_DIGEST:.*|use_keys: \[inputs_digest\])\n": "",
-        # A bare name would give one build for each version of Python.
-        r"(?m)- python$": "- python >=${{ python_min }}",
-        # conda-smithy lints with no variant, and these filters raise on a key without a value.
-        r" \| (int|split)\b": r' | default("0") | \1',
-    }
-    for pattern, replacement in rewrites.items():
-        text = re.sub(pattern, replacement, text)
-    return text
+def _drop_digest(mapping: Any) -> None:
+    """conda-forge's builds start from nothing, so there is no cache for a digest to outwit."""
+    mapping.get("env", {}).pop("INPUTS_DIGEST", None)
+    if mapping.get("variant", {}).get("use_keys") == ["inputs_digest"]:
+        del mapping["variant"]["use_keys"]
+    for key in ("env", "variant"):
+        if mapping.get(key) == {}:
+            del mapping[key]
 
 
-def _recipe(text: str, url: str, maintainers: Sequence[str], context: dict[str, str]) -> Any:
-    recipe = _yaml().load(text)
-    for mapping in _mappings(recipe):
-        if "LLAMA_CORE_SOURCE_URL" in mapping.get("url", ""):
-            mapping["url"] = url
-        for key in ("env", "variant"):
-            if key in mapping and mapping[key] is None:
-                del mapping[key]
+def _stand_alone(recipe: Any, url: str, context: dict[str, str]) -> None:
+    source = Source.pinned()
+    recipe.ca.comment = None  # on the keys that the build task would give
+    for node in expressions.containers(recipe):
+        if isinstance(node, dict):
+            _drop_digest(node)
+            if "sha256" in node and "source_sha256" in expressions.names_read(node):
+                node["url"], node["sha256"] = url, source.sha256
+        elif "python" in node:  # a bare name would give one build for each version of Python
+            node[node.index("python")] = "python >=${{ python_min }}"
+    expressions.edit_strings(recipe, lambda text: expressions.replace_names(text, _REPLACED_NAMES))
 
-    first = {
-        "version": DoubleQuotedScalarString(Source.pinned().version),
-        _REVISION: build_revision(),
-    }
+    first = {"version": DoubleQuotedScalarString(source.version), _REVISION: build_revision()}
     recipe.insert(0, "context", CommentedMap({**first, **context, **recipe.pop("context", {})}))
-    if "outputs" in recipe:
-        _describe_at_the_top(recipe)
-        _test_only_what_installs(recipe["outputs"])
-    recipe["extra"] = {"recipe-maintainers": list(maintainers)}
-    return recipe
+    # The bot raises a build number that is a bare name in the context.
+    for output in recipe.get("outputs", [recipe]):
+        build = output.get("build", {})
+        if expressions.names_read([build.get("number")]) == {_REVISION}:
+            build["number"] = f"${{{{ {_REVISION} }}}}"
 
 
-def _variant_config(text: str, rows: Sequence[Row]) -> str:
-    """Those of our pins that the recipe reads, and its rows. As text, for the selectors' sake."""
-    blocks = re.findall(r"(?m)^(\w+)(:.*\n)((?:  - .*\n)+)", CONFIG.read_text())
-    ours = {key: (head, values) for key, head, values in blocks}
-    read = set(re.findall(r"[\w-]+", text))
-    for language in re.findall(r'compiler\("(\w+)"\)', text):
+def _has_key(recipe: object, key: str) -> bool:
+    return any(isinstance(node, dict) and key in node for node in expressions.containers(recipe))
+
+
+def _variant_config(recipe: Any, rows: Sequence[Row]) -> str:
+    """Those of our pins that the recipe reads, and its rows."""
+    read = expressions.names_read(recipe)
+    for node in expressions.containers(recipe):
+        if isinstance(node, list):  # a pin applies to a requirement that is a bare name
+            read.update(item for item in node if isinstance(item, str))
+    for language in expressions.compiled_languages(recipe):
         read |= {f"{language}_compiler_version", "c_stdlib_version"}
-    if "staging:" in text:
+    if _has_key(recipe, "staging"):
         # conda-smithy drops a key that only such an output reads, and Windows then gets vs2017.
         read.add("cxx_compiler")
-    pins = {key: block for key, block in ours.items() if key in read - {_TOOLKIT, _REVISION}}
+
+    ours, toolkit = read_pins(), _toolkit_key(rows)
+    pins = {key: pin for key, pin in ours.items() if key in read - {toolkit, _REVISION}}
     columns: dict[str, object] = {}
-    if rows and _TOOLKIT in rows[0]:
-        pins |= {key: (ours[key][0], ours[key][1] * len(rows)) for key in _ZIPPED}
+    if toolkit:
+        pins |= {key: replace(ours[key], values=ours[key].values * len(rows)) for key in _ZIPPED}
         pins["fortran_compiler_version"] = pins["c_compiler_version"]
-        columns[_TOOLKIT] = [row[_TOOLKIT] for row in rows]
+        columns[toolkit] = [row[toolkit] for row in rows]
     elif rows:
         columns = {key: [row[key] for row in rows] for key in rows[0]}
         columns["zip_keys"] = [list(rows[0])]
-    pinned = "".join(key + head + values for key, (head, values) in pins.items())
-    return pinned + (yaml.safe_dump(columns, sort_keys=False) if columns else "")
+    return format_pins(pins) + (yaml.safe_dump(columns, sort_keys=False) if columns else "")
 
 
 def _write(folder: Path, jobs: Sequence[Job], url: str, maintainers: Sequence[str]) -> None:
-    origin = ROOT / "recipes" / jobs[0].recipe
     rows = list({str(row): row for job in jobs for row in job.rows}.values())
-    text = _standing_alone((origin / "recipe.yaml").read_text())
-    context = _by_toolkit(rows) if rows and _TOOLKIT in rows[0] else {}
-    recipe = _recipe(text, url, maintainers, context)
+    requirements = list(dict.fromkeys(added for job in jobs for added in job.requirements))
+    recipe = read_recipe(jobs[0].recipe, requirements)
+    toolkit = _toolkit_key(rows)
+    _stand_alone(recipe, url, _by_toolkit(rows, toolkit) if toolkit else {})
+    config = _variant_config(recipe, rows)
+    if "outputs" in recipe:
+        _describe_at_the_top(recipe)
+        _test_only_what_installs(recipe, requirements)
     name = (recipe.get("package") or recipe["recipe"])["name"].removesuffix("-split")
-    recipe["extra"]["feedstock-name"] = name
+    recipe["extra"] = {"recipe-maintainers": list(maintainers), "feedstock-name": name}
     served = sorted({job.platform for job in jobs})
     settings: dict[str, object] = dict(_SETTINGS)
-    if "noarch:" not in text:
+    if not _has_key(recipe, "noarch"):
         skip = recipe["build"].get("skip")
         recipe["build"]["skip"] = [f"target_platform not in {json.dumps(served)}"]
         recipe["build"]["skip"] += [skip] if skip else []
@@ -167,7 +169,7 @@ def _write(folder: Path, jobs: Sequence[Job], url: str, maintainers: Sequence[st
 
     target = folder / f"{name}-feedstock/recipe"
     ignored = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(origin, target, ignore=ignored)
+    shutil.copytree(ROOT / "recipes" / jobs[0].recipe, target, ignore=ignored)
     if jobs[0].inputs:
         # Our own source has no released archive, so it travels beside the recipe.
         recipe["source"]["path"] = "source"
@@ -177,10 +179,10 @@ def _write(folder: Path, jobs: Sequence[Job], url: str, maintainers: Sequence[st
                 shutil.copytree(path, target / "source" / path.name, ignore=ignored)
             else:
                 shutil.copy(path, target / "source")
-    _yaml().dump(recipe, target / "recipe.yaml")
-    if config := _variant_config(text, rows):
+    yaml_editor().dump(recipe, target / "recipe.yaml")
+    if config:
         (target / CONFIG.name).write_text(config)
-    _yaml().dump(settings, target.parent / "conda-forge.yml")
+    yaml_editor().dump(settings, target.parent / "conda-forge.yml")
 
 
 def write_feedstocks(folder: Path, url: str, maintainers: Sequence[str]) -> None:

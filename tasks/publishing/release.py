@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from selector.variants import variants_for
+from tasks.accelerators import plugin_package
 from tasks.build.channel import packages_in
 from tasks.build.jobs import NATIVE, every_job
 from tasks.build.rattler_build import cached
@@ -25,7 +26,7 @@ def matrix(tag: str) -> list[str]:
             f"the tag is {tag!r}, and {CONFIG.name} has {version}, revision {revision}. "
             f"Tag {wanted}."
         )
-    return [variant.name for variant in variants_for(NATIVE) if variant.accelerator != "cpu"]
+    return [variant.name for variant in variants_for(NATIVE) if plugin_package(variant)]
 
 
 def _packages() -> list[Path]:

@@ -4,20 +4,13 @@ import argparse
 import re
 
 from tasks.upstream import patches
-from tasks.upstream.source import CONFIG, Source
+from tasks.upstream.source import CONFIG, Source, config_with
 from tasks.workspace import TaskError, atomic_write, run_task
 
 
 def _pin(source: Source) -> None:
-    """Edited as text, to keep the comments, of which some are selectors."""
-    text = CONFIG.read_bytes().decode()
-    pins = {"source_version": source.version, "source_sha256": source.sha256, "build_revision": "0"}
-    for key, value in pins.items():
-        text, count = re.subn(rf'(?m)^({key}:\s+- )"?[\w.]+"?', rf'\1"{value}"', text)
-        if count != 1:
-            raise TaskError(f"{CONFIG.name} must have {key} once, with its value on the next line.")
     with atomic_write(CONFIG) as partial:
-        partial.write_bytes(text.encode())
+        partial.write_bytes(config_with(source.pins | {"build_revision": "0"}))
 
 
 def bump(version: str) -> None:

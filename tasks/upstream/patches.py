@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from tasks.workspace import ROOT, TaskError
@@ -45,12 +45,14 @@ def _faults_of(patches: list[Path], source: Path, tree: Path) -> Iterator[str]:
         yield f"{patch.relative_to(ROOT)}: {cause}"
 
 
-def faults(source: Path) -> list[str]:
+def faults(source: Path, recipes: Collection[str] | None = None) -> list[str]:
     """One line for each patch that does not apply exactly. The source is left as it is."""
     if not shutil.which("git"):
         raise TaskError("git is not on PATH, and the patches are tried with it.")
     found: list[str] = []
     for folder in sorted(ROOT.glob("recipes/*/patches")):
+        if recipes is not None and folder.parent.name not in recipes:
+            continue
         with tempfile.TemporaryDirectory() as tree:
             found += _faults_of(sorted(folder.glob("*.patch")), source, Path(tree).resolve())
     return found

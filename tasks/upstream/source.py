@@ -1,11 +1,14 @@
 """The upstream source archive."""
 
 import hashlib
+import re
 import subprocess
 import sys
 import tarfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import yaml
 
@@ -19,6 +22,16 @@ def build_revision() -> int:
     return int(yaml.safe_load(CONFIG.read_bytes())["build_revision"][0])
 
 
+def config_with(pins: Mapping[str, str]) -> bytes:
+    """Edited as text, to keep the comments, of which some are selectors."""
+    text = CONFIG.read_bytes().decode()
+    for key, value in pins.items():
+        text, count = re.subn(rf'(?m)^({key}:\s+- )"?[\w.]+"?', rf'\1"{value}"', text)
+        if count != 1:
+            raise TaskError(f"{CONFIG.name} must have {key} once, with its value on the next line.")
+    return text.encode()
+
+
 def archive_name(version: str) -> str:
     return f"llama_cpp_python-{version}.tar.gz"
 
@@ -27,7 +40,7 @@ def _archive(version: str) -> Path:
     return CACHE / "sources" / archive_name(version)
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -64,6 +77,8 @@ class Source:
     version: str
     sha256: str
 
+    has_binding: ClassVar[bool] = True
+
     @classmethod
     def pinned(cls) -> "Source":
         config = yaml.safe_load(CONFIG.read_bytes())
@@ -72,7 +87,11 @@ class Source:
     @classmethod
     def published(cls, version: str) -> "Source":
         """What the package index holds now, whatever the cache does."""
-        return cls(version, _sha256(_download(version, None)))
+        return cls(version, sha256_of(_download(version, None)))
+
+    @property
+    def pins(self) -> dict[str, str]:
+        return {"source_version": self.version, "source_sha256": self.sha256}
 
     @property
     def archive(self) -> Path:
@@ -82,7 +101,7 @@ class Source:
         """The archive, downloaded if need be, and checked."""
         if not self.archive.exists():
             _download(self.version, self.sha256)
-        found = _sha256(self.archive)
+        found = sha256_of(self.archive)
         if found != self.sha256:
             raise TaskError(
                 f"wrong checksum: {self.archive} has {found}, and {CONFIG.name} wants "

@@ -1,0 +1,86 @@
+"""How an accelerator is built, offered to the solver and audited.
+
+Most need only a file in variants/ and a recipe. One that needs more has a module of its name
+here, whose ACCELERATOR overrides these defaults.
+"""
+
+import argparse
+import functools
+import importlib
+import pkgutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from selector.variants import Variant
+
+SAME_VERSION = "==${{ source_version }}"
+
+
+def plugin_package(variant: Variant) -> str | None:
+    return None if variant.accelerator == "cpu" else f"libllama-core-{variant.accelerator}"
+
+
+@dataclass(frozen=True)
+class Build:
+    """One build of llama-core."""
+
+    name: str  # what its build string starts with
+    runtime: str
+    rank: int
+    unasked: bool
+    needs: tuple[str, ...]
+    constraints: tuple[str, ...] = ()
+
+
+class Accelerator:
+    # The key of the plugin's recipe that conda-forge's own pins have too.
+    toolkit_key: str | None = None
+    # Prefixes of the variables that the caller's shell must not hand to a build.
+    variable_prefixes: tuple[str, ...] = ()
+    # What the plugin may link although no package holds it.
+    driver_libraries: tuple[str, ...] = ()
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        """Its own options of the build task."""
+
+    def with_options(self, variant: Variant, options: argparse.Namespace) -> Variant:
+        return variant
+
+    def variants_for_host(self) -> list[Variant]:
+        """What to build when the user names nothing."""
+        return []
+
+    def recipe_keys(self, variant: Variant, draft: bool) -> dict[str, str]:
+        """The values that the plugin's recipe reads."""
+        return {}
+
+    def builds(self, variant: Variant) -> list[Build]:
+        plugin = plugin_package(variant)
+        needs = (f"{plugin} {SAME_VERSION}",) if plugin else ()
+        ranks = [pick.rank for pick in variant.picks]
+        runtime = variant.runtimes[0]
+        return [Build(variant.name, runtime, rank, bool(ranks), needs) for rank in ranks or [0]]
+
+    def solver_overrides(self) -> dict[str, str]:
+        """The variables with which every build installs for its test, on any machine."""
+        return {}
+
+    def vendor_of(self, file_name: str) -> str | None:
+        """Whose library this is, if our packages must not hold it."""
+        return None
+
+    def plugin_faults(self, manifest: Mapping[str, Any], plugin: Path) -> Iterable[str]:
+        """Where the built plugin differs from its manifest."""
+        return ()
+
+
+@functools.cache
+def special_accelerators() -> dict[str, Accelerator]:
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    return {name: importlib.import_module(f"{__name__}.{name}").ACCELERATOR for name in names}
+
+
+def accelerator_named(name: str) -> Accelerator:
+    return special_accelerators().get(name, Accelerator())

@@ -1,0 +1,128 @@
+"""CUDA: a plugin for each toolkit and list of cards, and builds that follow the driver."""
+
+import argparse
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from selector.probes.nvidia import NvidiaProbe
+from selector.variants import Variant, Version, all_variants, format_version
+from selector.variants.cuda import (
+    PTX,
+    CudaVariant,
+    best_cuda_variant,
+    capability_of,
+    cuda_variants,
+)
+from tasks.accelerators import SAME_VERSION, Accelerator, Build, plugin_package
+from tasks.workspace import TaskError
+
+_RUNTIME = ("cuda-cudart", "cuda-version", "libcublas")  # the plugin bounds cuda-version
+_NVIDIAS = re.compile(r"lib(cuda|cublas|nccl|nvidia|nvrtc|nvJit)")
+
+
+def parse_architectures(text: str) -> tuple[str, ...]:
+    """The list of --cuda-archs, as people write it: "86,90", "8.6 9.0" or "sm_90;90-virtual"."""
+    names = []
+    for word in re.split(r"[\s,;]+", text.strip().lower()):
+        match = re.fullmatch(rf"(?:sm_)?([1-9]\d?)\.?(\d[af]?)(?:-real|({PTX}))?", word)
+        if not match:
+            raise TaskError(f"--cuda-archs: {word!r} is not an architecture like 86 or 90{PTX}.")
+        names.append("".join(match.groups("")))
+    return tuple(dict.fromkeys(names))
+
+
+def _narrowed_to(architectures: Sequence[str], variant: Variant) -> CudaVariant:
+    """The variant with only these architectures, each of which its toolkit must know."""
+    assert isinstance(variant, CudaVariant)
+    for name in architectures:
+        if not variant.machine_code_for([capability_of(name)]):
+            raise TaskError(
+                f"--cuda-archs: {variant.name} cannot be built for {name}. "
+                f"Its architectures are {', '.join(variant.machine_code)}."
+            )
+    return replace(variant, architectures=tuple(architectures))
+
+
+def _driver_from(version: Version) -> str:
+    return f"__cuda >={format_version(version)}"
+
+
+class Cuda(Accelerator):
+    toolkit_key = "cuda_compiler_version"
+    variable_prefixes = ("CUDA", "NVCC")
+    driver_libraries = ("libcuda.so.1",)
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--cuda-archs", type=parse_architectures, metavar="LIST", help=f"such as 86,90,90{PTX}"
+        )
+
+    def with_options(self, variant: Variant, options: argparse.Namespace) -> Variant:
+        if not options.cuda_archs:
+            return variant
+        return _narrowed_to(options.cuda_archs, all_variants()[variant.name])
+
+    def variants_for_host(self) -> list[Variant]:
+        """The variant for this host's cards, if any, with code for those cards alone."""
+        gpus = NvidiaProbe().result().gpus
+        variant = best_cuda_variant(gpus)
+        if variant is None:
+            return []
+        architectures = variant.machine_code_for(card for _, card in gpus)
+        return [_narrowed_to(architectures, variant) if architectures else variant]
+
+    def recipe_keys(self, variant: Variant, draft: bool) -> dict[str, str]:
+        assert isinstance(variant, CudaVariant)
+        # To CMake a bare number means machine code and PTX.
+        targets = (name if name.endswith(PTX) else f"{name}-real" for name in variant.architectures)
+        return {
+            "cuda_compiler_version": format_version(variant.toolkit),
+            "cuda_archs": ";".join(targets),
+            "cuda_compression": variant.compression,
+            "cuda_draft": "yes" if draft else "no",
+            "cuda_driver_floor": format_version(variant.driver_floor),
+        }
+
+    def builds(self, variant: Variant) -> list[Build]:
+        assert isinstance(variant, CudaVariant)
+        plugin = f"{plugin_package(variant)} {SAME_VERSION} {variant.name}_*"
+        card = f"__cuda_arch >={format_version(min(map(capability_of, variant.architectures)))}"
+        on_request = Build(
+            name=f"{variant.name}_any",
+            runtime="conda",
+            rank=min((pick.rank for pick in variant.picks), default=0),
+            unasked=False,
+            needs=(plugin, *_RUNTIME),
+            # Too old a driver is refused; no driver is not.
+            constraints=(_driver_from(variant.driver_floor), card),
+        )
+        drivers = ((pick.rank, _driver_from(variant.driver_for(pick))) for pick in variant.picks)
+        picks = (
+            Build(variant.name, "conda", rank, True, (*on_request.needs, driver), (driver, card))
+            for rank, driver in drivers
+        )
+        name = variant.pin_name("system")
+        system = replace(on_request, name=name, runtime="system", needs=(plugin,))
+        return [*picks, on_request, system]
+
+    def solver_overrides(self) -> dict[str, str]:
+        floors = [variant.driver_floor for variant in cuda_variants()]
+        floors += [v.driver_for(pick) for v in cuda_variants() for pick in v.picks]
+        return {"CONDA_OVERRIDE_CUDA": format_version(max(floors))} if floors else {}
+
+    def vendor_of(self, file_name: str) -> str | None:
+        return "NVIDIA" if _NVIDIAS.match(file_name) else None
+
+    def plugin_faults(self, manifest: Mapping[str, Any], plugin: Path) -> Iterator[str]:
+        for field, option in (("machine_code", "--list-elf"), ("ptx", "--list-ptx")):
+            listing = subprocess.run(["cuobjdump", option, plugin], capture_output=True, text=True)
+            found = set(re.findall(r"sm_(\w+)\.", listing.stdout))
+            if found != set(manifest[field]):
+                yield f"its {field} is {sorted(found)}, and the manifest says {manifest[field]}"
+
+
+ACCELERATOR = Cuda()
