@@ -39,6 +39,8 @@ class Accelerator:
     toolkit_key: str | None = None
     # Prefixes of the variables that the caller's shell must not hand to a build.
     variable_prefixes: tuple[str, ...] = ()
+    # CMake's names for its languages beside C and C++, which ccache is to cache too.
+    languages: tuple[str, ...] = ()
     # What the plugin may link although no package holds it.
     driver_libraries: tuple[str, ...] = ()
 

@@ -54,6 +54,7 @@ def _driver_from(version: Version) -> str:
 class Cuda(Accelerator):
     toolkit_key = "cuda_compiler_version"
     variable_prefixes = ("CUDA", "NVCC")
+    languages = ("CUDA",)
     driver_libraries = ("libcuda.so.1",)
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:

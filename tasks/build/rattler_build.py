@@ -30,8 +30,9 @@ _LEAKS = re.compile(
 
 
 def ccache_environment() -> dict[str, str]:
+    more = (name for each in special_accelerators().values() for name in each.languages)
     return {
-        **{f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")},
+        **{f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", *more)},
         "CCACHE_DIR": str(CACHE / "ccache"),
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_DEPEND": "1",  # a miss then costs no extra pass of the preprocessor
