@@ -5,8 +5,8 @@ source "${RECIPE_DIR}/configure.sh"
 files=()
 if ((MICROARCH_LEVEL > 1)); then
   # Fused multiply-adds would round differently, and quantize a model to other bytes.
-  flags="-march=x86-64-v${MICROARCH_LEVEL} -ffp-contract=off"
-  export CFLAGS="${CFLAGS} ${flags}" CXXFLAGS="${CXXFLAGS} ${flags}"
+  # The arithmetic is all in C. The C++ is then the same for every level, and ccache compiles it once.
+  export CFLAGS="${CFLAGS} -march=x86-64-v${MICROARCH_LEVEL} -ffp-contract=off"
   configure -DGGML_CPU=OFF -DLLAMA_BUILD_COMMON=OFF -DLLAMA_BUILD_APP=OFF
   cmake --build build --parallel "${CPU_COUNT}" --target ggml-base
 
