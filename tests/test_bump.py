@@ -14,7 +14,7 @@ from tests.rendered import set_revision
 
 PATCHES = sorted(ROOT.glob("recipes/*/patches/*.patch"))
 FIND_THE_CORE = "recipes/binding/patches/0001-find-the-core-in-lib-llama-core.patch"
-NVML = "recipes/cuda/patches/0001-declare-the-four-nvml-functions.patch"
+OS_FEATURES = "recipes/core/patches/0003-count-only-features-that-the-os-enabled.patch"
 NEW = "9.0.1"
 
 PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
@@ -66,6 +66,13 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_the_cores_patches_stay_small():
+    patches = ROOT.glob("recipes/core/patches/*.patch")
+    lines = [line for patch in patches for line in patch.read_text().splitlines()]
+    assert 0 < sum(line.startswith("@@") for line in lines) <= 25
+    assert 0 < sum(line.startswith("+") and not line.startswith("+++ ") for line in lines) <= 150
+
+
 def test_bump_changes_version_checksum_and_revision_and_nothing_else(clone, bump, tmp_path):
     # What an earlier download left must not be taken for the release.
     (tmp_path / "cache/llama-core/sources").mkdir(parents=True)
@@ -84,21 +91,21 @@ def test_bump_changes_version_checksum_and_revision_and_nothing_else(clone, bump
 
 
 def test_patch_that_no_longer_applies_is_named_and_nothing_changes(clone, upstream, bump):
-    (name,) = touched_by(ROOT / NVML)
+    (name,) = touched_by(ROOT / OS_FEATURES)
     (upstream / name).write_text("// rewritten\n")
     before = contents(clone)
     error = bump(NEW, status=1).stderr
-    assert f"{NVML}: patch failed: {name}:" in error
+    assert f"{OS_FEATURES}: patch failed: {name}:" in error
     assert "recipes/binding" not in error
     assert contents(clone) == before
 
 
 def test_every_patch_at_fault_is_named_in_one_run(upstream, bump, tmp_path):
-    (upstream / touched_by(ROOT / NVML)[0]).unlink()
+    (upstream / touched_by(ROOT / OS_FEATURES)[0]).unlink()
     run(tool("git"), "apply", ROOT / FIND_THE_CORE, cwd=upstream)
     error = bump(NEW, status=1).stderr
     assert f"{FIND_THE_CORE}: upstream has this change now" in error
-    assert re.search(f"{NVML}: .*No such file", error)
+    assert re.search(f"{OS_FEATURES}: .*No such file", error)
 
 
 @pytest.mark.parametrize(

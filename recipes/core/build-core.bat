@@ -6,7 +6,7 @@ python "%RECIPE_DIR%\chat_page.py" || exit /b 1
 
 @rem Windows has no RPATH, so the programs lie beside their libraries.
 call "%RECIPE_DIR%\configure.bat" -DGGML_CPU_ALL_VARIANTS=ON -DGGML_RPC=ON ^
-  "-DLLAMA_CORE_LOADER_DIR=%RECIPE_DIR:\=/%/loader" -DCMAKE_INSTALL_BINDIR=lib/llama-core || exit /b 1
+  "-DLLAMA_CORE_CMAKE=%RECIPE_DIR:\=/%/core.cmake" -DCMAKE_INSTALL_BINDIR=lib/llama-core || exit /b 1
 cmake --build build --parallel %CPU_COUNT% || exit /b 1
 cmake --install build || exit /b 1
 

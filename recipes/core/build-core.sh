@@ -6,7 +6,7 @@ options=(
   -DGGML_CPU_ALL_VARIANTS=ON                       # every kernel; the loader picks one
   -DGGML_RPC=ON
   -DGGML_RPC_RDMA=OFF                              # would link the build machine's libibverbs
-  -DLLAMA_CORE_LOADER_DIR="${RECIPE_DIR}/loader"   # see patch 0001
+  -DLLAMA_CORE_CMAKE="${RECIPE_DIR}/core.cmake"    # see patch 0001
 )
 configure "${options[@]}"
 python "${RECIPE_DIR}/chat_page.py" &

@@ -12,12 +12,7 @@ source:
     - patches/0004-refuse-a-model-when-the-requirement-is-unmet.patch
     - patches/0005-default-threads-follow-affinity-and-quota.patch
     - patches/0006-flush-the-log-at-exit.patch
-    - patches/0007-prefetch-weights-in-matrix-vector-loops.patch
-    - patches/0008-multiply-32-weight-blocks-in-transposed-panels.patch
-    - patches/0009-multiply-repacked-q4-k-without-shuffles.patch
-    - patches/0010-read-long-chunks-as-two-streams.patch
-    - patches/0011-wait-at-ggmls-own-barrier.patch
-    - patches/0012-repack-weights-faster.patch
+    - patches/0007-call-the-tuned-kernels.patch
 
 outputs:
   # One compile, split into the next two packages.
