@@ -1,5 +1,7 @@
 """The exceptions that callers can catch."""
 
+from typing import Literal
+
 from selector.report import Report
 
 
@@ -17,3 +19,7 @@ class LoadError(RuntimeError):
 
 class ChildError(Exception):
     """A child process gave no result. The message completes "the process ..."."""
+
+    def __init__(self, code: Literal["timeout", "signal", "exit"], message: str) -> None:
+        super().__init__(message)
+        self.code = code

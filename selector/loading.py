@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from selector.errors import InputError, LoadError
 from selector.facts import Facts, Install, Nvidia
+from selector.facts.backends import gpu_backends
 from selector.facts.layout import LAYOUT, library_name
 from selector.findings import Status
-from selector.probes.gathering import REQUIREMENTS, log, log_attempts
+from selector.probes.gathering import log, log_attempts
 from selector.probes.host import BINDING_VARIABLES, probe_host
 from selector.probes.install import default_prefix, probe_install, probe_library
 from selector.probes.mapped import mapped_libraries
@@ -25,7 +25,7 @@ from selector.report.text import finding_lines
 from selector.rules import judge
 
 AnyPath = str | os.PathLike[str]
-Accelerator = Literal["auto", "cpu", "cuda", "metal", "vulkan"]
+Accelerator = str  # "auto", "cpu", or a GPU backend such as "cuda"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ class Config:
     check: bool = True  # False: skip the trial run
 
     def __post_init__(self) -> None:
-        *others, last = choices = ("auto", "cpu", *LAYOUT.gpu_backends)
+        # A plugin can be newer than this selector.
+        is_known = self.accelerator in ("auto", "cpu", *gpu_backends())
+        backends = gpu_backends(None if is_known else probe_install(default_prefix()))
+        *others, last = choices = ("auto", "cpu", *backends)
         if self.accelerator not in choices:
             raise InputError(
                 f"accelerator={self.accelerator!r} is not {', '.join(others)} or {last}."
@@ -101,7 +104,7 @@ def verify(
     *,
     prefix: AnyPath | None = None,
     model: AnyPath | None = None,
-    require: Literal["gpu", "cuda", "metal", "vulkan"] | None = None,
+    require: str | None = None,
 ) -> Report:
     """The report of `llama-core verify`. Loads nothing into this process."""
     return _verify({"prefix": prefix, "model": model, "require": require}, {})
@@ -150,7 +153,7 @@ def _binding_variables(install: Install) -> dict[str, str]:
 
 def _is_refused(report: Report, config: Config) -> bool:
     for finding in report.findings:
-        if finding.code == "invalid-variable" and config.max_cpu and "_CPU=" in finding.message:
+        if config.max_cpu and finding.evidence.get("variable") == "LLAMA_CORE_CPU":
             raise InputError(finding.message.replace("LLAMA_CORE_CPU", "max_cpu"))
     return report.status == "broken" or (report.status == "degraded" and not config.fallback)
 
@@ -166,7 +169,7 @@ def _has_other_settings(install: Install) -> bool:
 
 def _try(install: Install, config: Config) -> Report:
     """Prove a core and, unless that refuses it, load it."""
-    insist = not config.fallback and config.accelerator in REQUIREMENTS
+    insist = not config.fallback and config.accelerator not in ("auto", "cpu")
     require = config.accelerator if insist else ""
     variables = config._variables() | _binding_variables(install)
     proof = None
@@ -175,7 +178,7 @@ def _try(install: Install, config: Config) -> Report:
         if install.self_compiled:
             where = {"library": install.library_dir}
         proof = _verify({**where, "require": require}, variables)
-        gpu_faults = [f for f in proof.findings if f.code in ("accelerator-failed", "wrong-result")]
+        gpu_faults = [f for f in proof.findings if f.evidence.get("fault_in") == "accelerator"]
         if gpu_faults and config.fallback and config.accelerator != "cpu":
             on_cpu = _try(install, replace(config, accelerator="cpu"))
             status: Status = "broken" if on_cpu.status == "broken" else "degraded"

@@ -3,6 +3,7 @@
 Usage: python -m selector.seeded_model FILE
 """
 
+import itertools
 import random
 import string
 import struct
@@ -14,8 +15,24 @@ from pathlib import Path
 Value = bool | int | float | str | Sequence[int] | Sequence[float] | Sequence[str]
 
 _ALIGNMENT = 32
-_F32, _Q8_0 = 0, 8
-_BLOCK = 32  # weights in a Q8_0 block, after one 16-bit scale
+_F32 = 0
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """A block format of ggml, as far as random blocks need it."""
+
+    ggml_type: int
+    weights: int  # in a block
+    size: int  # of a block, in bytes
+    scales: Mapping[int, float]  # each 16-bit scale's offset, and its value for weights of size 1
+
+
+Q4_0 = Quantization(2, 32, 18, {0: 1 / 4.6})
+Q5_0 = Quantization(6, 32, 22, {0: 1 / 9.2})
+Q8_0 = Quantization(8, 32, 34, {0: 1 / 74})
+Q4_K = Quantization(12, 256, 144, {0: 1 / 258, 2: 7.5 / 258})  # the second centres the weights
+Q6_K = Quantization(14, 256, 210, {208: 1 / 1367})
 
 
 @dataclass(frozen=True)
@@ -72,15 +89,23 @@ def floats(name: str, shape: tuple[int, ...], values: Sequence[float]) -> Tensor
     return Tensor(name, shape, _F32, struct.pack(f"<{len(values)}f", *values))
 
 
-def matrix(name: str, columns: int, rows: int, rng: random.Random, zero_rows: int = 0) -> Tensor:
-    """Q8_0 weights, scaled so that a product keeps the size of its input."""
-    blocks, size = columns * rows // _BLOCK, _BLOCK + 2
+def matrix(
+    name: str,
+    columns: int,
+    rows: int,
+    rng: random.Random,
+    zero_rows: int = 0,
+    kind: Quantization = Q8_0,
+) -> Tensor:
+    """Random weights, scaled so that a product keeps the size of its input."""
+    blocks, size = columns * rows // kind.weights, kind.size
     data = bytearray(rng.randbytes(blocks * size).replace(b"\x80", b"\0"))  # Q8_0 has no -128
-    low, high = struct.pack("<e", 1 / (74 * columns**0.5))
-    data[0::size], data[1::size] = bytes([low]) * blocks, bytes([high]) * blocks
-    zeros = zero_rows * columns // _BLOCK * size
+    for offset, scale in kind.scales.items():
+        for place, byte in enumerate(struct.pack("<e", scale / columns**0.5), offset):
+            data[place::size] = bytes([byte]) * blocks
+    zeros = zero_rows * columns // kind.weights * size
     data[:zeros] = bytes(zeros)
-    return Tensor(name, (columns, rows), _Q8_0, bytes(data))
+    return Tensor(name, (columns, rows), kind.ggml_type, bytes(data))
 
 
 def _letters(number: int) -> str:
@@ -88,7 +113,12 @@ def _letters(number: int) -> str:
     return (_letters(rest - 1) if rest else "") + string.ascii_lowercase[last]
 
 
-def write_model(path: Path, shape: Shape = Shape()) -> None:  # noqa: B008 - Shape is frozen
+def write_model(
+    path: Path,
+    shape: Shape = Shape(),  # noqa: B008 - Shape is frozen
+    kinds: Sequence[Quantization] = (Q8_0,),
+) -> None:
+    """The layers' matrices take the kinds in turn."""
     special = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     words = [_letters(number) for number in range(shape.vocabulary - len(special))]
     metadata: dict[str, Value] = {
@@ -108,7 +138,7 @@ def write_model(path: Path, shape: Shape = Shape()) -> None:  # noqa: B008 - Sha
         "tokenizer.ggml.token_type": [2, 3, 3] + [6] * 256 + [1] * len(words),
     }
 
-    rng = random.Random(0)
+    rng, turns = random.Random(0), itertools.cycle(kinds)
     width, kv_width = shape.width, shape.width // shape.heads * shape.kv_heads
     tensors = [
         matrix("token_embd.weight", width, shape.vocabulary, rng),
@@ -128,7 +158,9 @@ def write_model(path: Path, shape: Shape = Shape()) -> None:  # noqa: B008 - Sha
             ("ffn_up", width, shape.feed_forward),
             ("ffn_down", shape.feed_forward, width),
         ):
-            tensors.append(matrix(f"blk.{layer}.{name}.weight", columns, rows, rng))
+            tensors.append(
+                matrix(f"blk.{layer}.{name}.weight", columns, rows, rng, kind=next(turns))
+            )
     write_gguf(path, metadata, tensors)
 
 

@@ -9,13 +9,12 @@ ROUNDING = 1e-3  # backends differ by about 2e-4, and a fault gives about 1
 _SCRIPT = """
 import pathlib, sys
 from selector.probes.libllama import Libllama
+from selector.probes.runs import Plan, run_model
 core = Libllama(pathlib.Path(sys.argv[1]))
 core.load_backends()
-with core.context(pathlib.Path(sys.argv[2])) as context:
-    context.decode(range(260, 300))  # BLAS takes a product from 32 tokens on
-    after_prompt = context.logits()
-    context.decode([260])
-    print(after_prompt + context.logits())
+# BLAS takes a product from 32 tokens on.
+plan = Plan(pathlib.Path(sys.argv[2]), (40, 1), first_token=260, with_logits=True)
+print(run_model(core, plan).logits)
 """
 
 

@@ -120,6 +120,11 @@ def test_commands_need_no_home_and_no_working_folder(made_by, tmp_path):
     assert re.search(r"made by +pixi", output)
 
 
+def test_inspect_needs_no_variable_at_all(env):
+    output = env.selector("inspect", "--json", via=(tool("env"), "--ignore-environment")).stdout
+    assert json.loads(output)["host"]["cpu"]["count"] == os.cpu_count()
+
+
 def test_binding_with_bytes_that_are_no_text_is_still_read(damaged):
     init = damaged.site_packages / "llama_cpp/__init__.py"
     replace_file(init, b"# caf\xe9\n" + init.read_bytes())
@@ -195,10 +200,11 @@ def test_pip_installed_selector_works_outside_the_checkout(env, tmp_path, source
     assert "llama-core-cpu\n" in run(selector, "recommend").stdout
     assert ": ok\n" in run(selector, "verify", "--prefix", env.prefix).stdout
     finding = only_fault(json.loads(run(selector, "verify", "--json", status=1).stdout))
-    assert finding["code"] == "core-not-installed"
+    assert (finding["code"], finding["fix_is_command"]) == ("core-not-installed", False)
     if source == "wheel":
+        in_clone = run(selector, "verify", "--json", cwd=ROOT / "docs", env=TOOLS, status=1)
         envs = {"CONDA_ENVS_PATH": tmp_path / "envs"}
-        run("sh", "-c", finding["fix"], cwd=ROOT, env=TOOLS | envs)
+        run("sh", "-c", only_fault(json.loads(in_clone.stdout))["fix"], env=TOOLS | envs)
         assert ": ok\n" in run(selector, "verify", "--prefix", tmp_path / "envs/llama").stdout
 
     (tmp_path / "typed.py").write_text(

@@ -276,7 +276,7 @@ def test_system_runtime_comes_from_nvidias_wheels_before_cuda_home(
     system, cuda12, cause, driver, model, tmp_path
 ):
     env = system.copy(tmp_path)
-    env.apply(cause(env, "cuda-runtime-missing", driver())["fix"].partition(", or: ")[2])
+    env.apply(cause(env, "cuda-runtime-missing", driver())["fix"])
     folders = runtime_started(env, model, driver() | {"CUDA_HOME": cuda12.prefix})
     assert {folder.parent.name for folder in folders} == {"cublas", "cuda_runtime"}
 

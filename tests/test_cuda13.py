@@ -24,7 +24,7 @@ def test_two_environments_each_map_their_own_runtime(cuda12, cuda13, driver):
 @pytest.mark.parametrize(
     ("cuda", "card", "code"),
     [("12.4", H100, "cuda-driver-too-old"), ("13.0", V100, "cuda-card-unsupported")],
-    ids=["g1", "g2"],
+    ids=["old driver", "old card"],
 )
 def test_cuda13_build_that_cannot_run_is_told_to_install_cuda12(cuda13, driver, cuda, card, code):
     finding = only_fault(cuda13.verify(env=driver(cuda, [card]), status=3))

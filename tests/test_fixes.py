@@ -134,6 +134,13 @@ def test_selector_without_a_core(manager, tmp_path):
     cure(create(manager, tmp_path, "llama-core-selector"), "core-not-installed", 1)
 
 
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_environment_that_has_never_seen_our_channel(env, manager, tmp_path):
+    other = create(manager, tmp_path, "libzlib", channels=("conda-forge",))
+    other.apply(only_fault(env.verify("--prefix", other.prefix, status=1))["fix"])
+    assert other.verify()["status"] == "ok"
+
+
 def test_missing_library_under_pixi_global(tmp_path):
     home = {"PIXI_HOME": tmp_path}
     run(

@@ -1,4 +1,4 @@
-"""The rules, on made-up and on recorded facts."""
+"""The rules, on made-up facts."""
 
 import json
 import re
@@ -10,14 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selector import facts as f
-from selector.findings import CODES
+from selector import rules
 from selector.report import Report
 from selector.report.text import report_lines
-from selector.rules import judge
+from selector.rules import judge, problems
+from selector.rules.accelerators import all_codes, described
 from tasks.workspace import ROOT
 from tests.installs import REPORT_SCHEMA
+from tests.made_up_facts import CASES, CUDA12, cards, problem, scene, variant
+from tests.wordless import decisions, wordless
 
-LOADER_SOURCE = "".join(path.read_text() for path in ROOT.glob("recipes/core/loader/*.cpp"))
+LOADER_SOURCE = "".join(path.read_text() for path in ROOT.glob("recipes/core/loader/**/*.[ch]*"))
 LOADER_CODES = sorted(set(re.findall(r'fail\((?:"\w*"|backend), "([\w-]+)"', LOADER_SOURCE)))
 
 
@@ -41,7 +44,10 @@ FILES = [
 ]
 PATHS = some(*(PREFIX / file for file in FILES), Path("/other/libllama.so.1"), Path("/"))
 TEXT = st.text(max_size=8) | PATHS.map(str) | PATHS.map(lambda path: f"{path}: undefined symbol")
-MESSAGE = TEXT.map(lambda text: f"{text}.")
+# Among them, the words that a rule would most likely look for.
+CLUES = some("CUDA_ERROR_UNKNOWN", "within", "libvulkan.so.1: ", "libllama-core-cuda", "_CPU=")
+MESSAGE = (TEXT | CLUES).map(lambda text: f"{text}.")
+REFUSALS = some(None, None) | st.builds(f.Refusal, TEXT, TEXT, MESSAGE)
 VERSIONS = st.tuples(st.integers(0, 14), st.integers(0, 9))
 CARDS = several(st.builds(f.Card, TEXT, VERSIONS))
 BACKENDS = some("cpu", "cuda", "vulkan")
@@ -57,6 +63,7 @@ HOSTS = st.builds(
     slurm_without_gpu=st.booleans(),
     binding_overrides=st.dictionaries(some("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB"), PATHS),
     variables=st.dictionaries(some("LD_PRELOAD", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"), TEXT),
+    shell=some("posix", "fish", "csh", "pwsh"),
 )
 
 
@@ -76,7 +83,15 @@ INSTALLS = st.builds(
     f.Install,
     prefix=st.just(PREFIX),
     library_dir=st.just(PREFIX / "lib/llama-core"),
-    manager=st.builds(f.Manager, some("pixi", "pixi-global", "conda", "pip"), several(TEXT)),
+    manager=st.builds(
+        f.Manager,
+        some("pixi", "pixi-global", "conda", "pip"),
+        several(TEXT),
+        st.none() | TEXT,
+        clone=st.none() | st.builds(f.Clone, PATHS, st.just(frozenset())),
+        uses_channel=st.booleans(),
+        creator=some(None, "conda"),
+    ),
     manifests=st.just(())
     | st.tuples(manifests("core"), manifests("tools"), *(st.none() | m for m in OPTIONAL)).map(
         lambda found: tuple(filter(None, found))
@@ -100,21 +115,29 @@ LOADERS = st.builds(
     cpu_level=some(None, 1, 3),
     asked=some("auto") | BACKENDS,
     problems=several(
-        st.builds(f.Problem, BACKENDS, some(*LOADER_CODES, "from-the-future"), MESSAGE, TEXT)
+        st.builds(
+            f.Problem,
+            BACKENDS,
+            some(*LOADER_CODES, "from-the-future"),
+            MESSAGE,
+            TEXT,
+            st.fixed_dictionaries({}, optional={"status": some(1, 802, 804, 999), "blamed": TEXT}),
+        )
     ),
-    cards=CARDS,
-    cuda=st.none() | VERSIONS,
+    drivers=st.just({})
+    | st.builds(lambda seen: cards("12.4", *seen), several(VERSIONS | st.just((9, 0)))),
 )
 TRIALS = st.builds(
     f.Trial,
-    unloadable=some(None, None) | MESSAGE,
+    unloadable=REFUSALS,
     loader=LOADERS,
     mapped=several(PATHS),
     missing_symbols=several(TEXT),
     inference=st.none() | st.builds(f.Inference, BACKENDS, TEXT, st.just({}), st.floats(0, 2)),
-    failure=some(None, None) | MESSAGE,
-    works_on_cpu=st.booleans(),
-    tools_failure=some(None, None) | MESSAGE,
+    failure=some(None, None) | st.builds(f.Failure, some("timeout", "signal"), MESSAGE),
+    kernel_error=some(None, 0, 1),
+    works_untuned=st.booleans(),
+    tools_failure=REFUSALS,
 )
 FACTS = st.builds(
     f.Facts,
@@ -128,7 +151,7 @@ FACTS = st.builds(
 
 @settings(max_examples=1000)
 @given(FACTS)
-def test_any_facts_give_a_report_that_fits_the_schema_and_reads_back(facts):
+def test_any_facts_give_a_report_that_fits_the_schema_reads_back_and_rests_on_no_message(facts):
     report = judge(facts)
     data = json.loads(json.dumps(report.to_json(), allow_nan=False))
     jsonschema.Draft202012Validator(REPORT_SCHEMA).validate(data)
@@ -137,15 +160,95 @@ def test_any_facts_give_a_report_that_fits_the_schema_and_reads_back(facts):
     if report.status == "ok" and not facts.install_only:
         assert report.inference
         assert {finding.severity for finding in report.findings} <= {"note"}
+    assert decisions(wordless(facts)) == decisions(facts)
+
+
+def outcome(facts):
+    """As a case states it."""
+    report = judge(facts)
+    fixes = [(f.code, f.fix if f.fix_is_command else f"{f.fix}.") for f in report.findings]
+    return report.status, fixes
+
+
+def is_met(case):
+    return outcome(case.facts) == (case.status, [(case.code, case.fix)])
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.parametrize("messages", [lambda facts: facts, wordless], ids=["words", "x"])
+def test_facts_give_their_one_finding_whatever_the_messages_say(case, messages):
+    assert outcome(messages(case.facts)) == (case.status, [(case.code, case.fix)])
+
+
+def test_each_code_has_a_case():
+    assert {case.code for case in CASES.values()} == set(all_codes())
+
+
+def each_rule():
+    """Every list or table of rules, with each key of it."""
+    lists = [*rules.INSTALL_LAYERS, rules.TRIAL_LAYER]
+    lists += [
+        each for accelerator in described() for each in (accelerator.rules, accelerator.notes)
+    ]
+    for holder in lists:
+        for index, rule in enumerate(holder):
+            yield pytest.param(holder, index, id=rule.__name__)
+    for table in (problems.REMEDIES, *(accelerator.remedies for accelerator in described())):
+        for code in table:
+            yield pytest.param(table, code, id=code)
+
+
+@pytest.mark.parametrize(("holder", "key"), list(each_rule()))
+def test_some_case_fails_without_the_rule(holder, key):
+    whole = holder.copy()
+    del holder[key]
+    try:
+        assert not all(map(is_met, CASES.values()))
+    finally:
+        holder.clear()
+        (holder.update if isinstance(holder, dict) else holder.extend)(whole)
 
 
 @pytest.mark.parametrize("code", LOADER_CODES)
-@pytest.mark.parametrize("backend", ["cpu", "cuda", "vulkan"])
-def test_every_problem_of_the_loader_gets_a_fix_even_without_its_subject(code, backend):
-    loader = f.Loader(problems=(f.Problem(backend, code, "it failed.", ""),))
-    report = judge(f.Facts(f.Host(), BARE, f.Trial(loader=loader)))
+@pytest.mark.parametrize("backend", ["", "cpu", "rpc", "cuda", "vulkan", "acme"])
+def test_every_problem_of_the_loader_is_reported_with_a_fix_even_without_its_fields(code, backend):
+    report = judge(scene(problem(backend, code), manifests=()))
+    (finding,) = report.findings
+    assert (finding.code, bool(finding.fix)) == (code, True)
     assert report.status != "ok"
-    assert all(finding.fix for finding in report.findings)
+
+
+@pytest.mark.parametrize("backend", ["", "cpu", "blas", "cuda", "vulkan", "acme"])
+def test_unknown_code_is_reported_as_it_came_and_is_never_ok_or_a_reboot(backend):
+    facts = scene(problem(backend, "from_the_Future", size=3), manifests=())
+    (finding,) = (report := judge(facts)).findings
+    assert (report.status, finding.code, finding.severity) == (
+        "degraded",
+        "from_the_Future",
+        "error",
+    )
+    assert (finding.message, finding.evidence) == ("the loader's words.", {"size": 3})
+    assert (finding.fix_is_command, "reboot" in finding.fix) == (False, False)
+    jsonschema.validate(json.loads(json.dumps(report.to_json())), REPORT_SCHEMA)
+
+
+def test_unknown_code_is_reported_also_beside_a_known_cause():
+    facts = scene(problem("cuda", "new"), manifests=CUDA12, missing=(PREFIX / FILES[3],))
+    assert [finding.code for finding in judge(facts).findings] == ["plugin-missing", "new"]
+
+
+def test_metal_is_reported_by_our_name_and_needs_no_pin():
+    facts = scene(manifests=variant("metal", "metal"), accelerator="metal", ran_on="mtl")
+    report = judge(facts)
+    assert (report.status, report.selected.accelerator, report.findings) == ("ok", "metal", ())
+
+
+def test_text_shows_a_sentence_as_one_and_a_command_bare():
+    def fix_line(name):
+        return report_lines(judge(CASES[name].facts))[-1]
+
+    assert fix_line("no driver, in a container") == "  fix: Start the container with --gpus all."
+    assert fix_line("hidden cards") == "  fix: unset CUDA_VISIBLE_DEVICES"
 
 
 def judge_inference(accelerator, error):
@@ -168,7 +271,8 @@ def test_dependency_that_is_gone_is_blamed_on_its_package():
     core = f.Manifest("core", "libllama-core", "1", ("lib/llama-core/libggml-vulkan.so",))
     install = f.Install(PREFIX, PREFIX / "lib/llama-core", f.Manager("pixi"), (core,))
     message = "libggml-vulkan.so does not load: libvulkan.so.1: cannot open shared object file."
-    trial = f.Trial(loader=f.Loader(problems=(f.Problem("vulkan", "library-unloadable", message),)))
+    refused = f.Problem("vulkan", "library-unloadable", message, "", {"blamed": "libvulkan.so.1"})
+    trial = f.Trial(loader=f.Loader(problems=(refused,)))
     (finding,) = judge(f.Facts(f.Host(), install, trial)).findings
     assert finding.fix == "pixi reinstall libvulkan-loader"
 
@@ -214,12 +318,11 @@ def test_fix_never_leads_to_a_build_that_would_send_the_user_back(host, code, as
 
 
 def test_every_code_that_the_loader_or_a_rule_gives_is_in_the_table_and_no_other():
-    rules = "".join(path.read_text() for path in ROOT.glob("selector/rules/*.py"))
-    made = set(re.findall(r'(?:Finding\.of|finding)\(\s*"([\w-]+)"', rules))
-    assert made | set(LOADER_CODES) == set(CODES)
+    made = {finding.code for case in CASES.values() for finding in judge(case.facts).findings}
+    assert made | set(LOADER_CODES) == set(all_codes())
 
 
 def test_docs_list_each_finding_with_its_status_a_cause_and_a_fix():
     page = (ROOT / "docs/findings.md").read_text()
     rows = re.findall(r"^\| `([\w-]+)` \| (\w+) \| \S.*\S \| \S.*\S \|$", page, re.M)
-    assert sorted(rows) == sorted((code, status) for code, (_, status) in CODES.items())
+    assert sorted(rows) == sorted((code, status) for code, (_, status) in all_codes().items())

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> Result:
     from selector.probes.cpu import probe_cpu  # its imports would slow every other command
 
     install = probe_install(args.prefix)
-    facts = gathering.gather(install, gathering.requirement())
+    facts = gathering.gather(install, gathering.requirement(install))
     report, cpu, system = judge(facts), asdict(probe_cpu()), platform.platform()
     packages = {
         m.package: " ".join(filter(None, (m.version, m.variant, *m.architectures)))

@@ -1,10 +1,12 @@
 """Print the install command for this host, or the best one for all the given hosts."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from selector.cli.result import Result
-from selector.findings import fixes
+from selector.facts import Clone, Nvidia
+from selector.findings.commands import render
 from selector.probes.host import probe_host
 from selector.probes.install import probe_install
 from selector.probes.nvidia import NvidiaProbe
@@ -24,15 +26,20 @@ def run(args: argparse.Namespace) -> Result:
     nodes = [read_host_file(path) for path in args.hosts]
     nodes = nodes or [Node("this host", probe_host(NvidiaProbe().result()))]
     choice = recommend(nodes)
-    cards = [card for node in nodes for _, card in node.host.nvidia.gpus]
-    command = fixes.switch(probe_install(args.prefix), choice.variant, cards)
+    install, remarks = probe_install(args.prefix), []
+    manager = install.manager
+    if not manager.channel:
+        manager = replace(manager, channel="./output", clone=Clone(Path(), frozenset()))
+        remarks = ["# Run this in a clone of llama-core."]
+    install = replace(install, manager=replace(manager, creator=manager.creator or "conda"))
+    command = render((choice.switch,), install, probe_host(Nvidia()).shell).text
     data = {
         "schema": 1,
-        "variant": choice.variant,
-        "package": pin_package(choice.variant),
+        "variant": choice.switch.variant,
+        "package": pin_package(choice.switch.variant),
         "command": command,
         "hosts": [{"name": name, "outcome": outcome} for name, outcome in choice.reasons],
     }
     # As comments, so that the whole output can be pasted into a shell.
     reasons = [f"#{line[1:]}" for line in table((f"{n}:", why) for n, why in choice.reasons)]
-    return Result(data, [command, *reasons])
+    return Result(data, [command, *reasons, *remarks])

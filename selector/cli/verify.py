@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--require",
         type=str.lower,
-        choices=gathering.REQUIREMENTS,
-        help="exit 1 unless the graph runs there",
+        metavar="WHERE",
+        help="exit 1 unless the graph runs there: gpu, or a backend such as cuda",
     )
     parser.add_argument(
         "--install-only", action="store_true", help="only check that no file is missing"
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> Result:
     if args.install_only:
         facts = gathering.gather_install_only(install)
     else:
-        require = gathering.requirement(args.require)
+        require = gathering.requirement(install, args.require)
         facts = gathering.gather(install, require, args.model, args.timeout)
     report = judge(facts)
     return Result(

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 from selector.variants import Version
 
-NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18
+Shell = Literal["posix", "fish", "csh", "pwsh"]
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,14 @@ class Host:
     slurm_without_gpu: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)  # those that affect loading
     binding_overrides: Mapping[str, Path] = field(default_factory=dict)  # as real paths
+    shell: Shell = "posix"  # the one that the user would paste a fix into
 
 
 @dataclass(frozen=True)
 class Clone:
-    """The checkout whose output/ is an environment's channel."""
+    """A checkout of llama-core, whose output/ is a channel."""
 
-    pixiw: Path
+    folder: Path
     packages: frozenset[str]  # those that it has built
 
 
@@ -57,6 +59,8 @@ class Manager:
     channel: str | None = None
     environment: str | None = None  # of a pixi workspace, if not the default
     clone: Clone | None = None
+    uses_channel: bool = True  # False if nothing here came from a channel that has llama-core
+    creator: str | None = None  # for pip: a program on PATH that makes conda environments
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Manifest:
     backend: str = ""
     level: int = 0
     architectures: tuple[str, ...] = ()
-    cuda_libraries: tuple[str, ...] = ()
+    runtime_libraries: tuple[str, ...] = ()  # of a plugin: the vendor's, which it links
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class Record:
     package: str
     spec: str  # asks for this very build
     gone: tuple[Path, ...] = ()  # those of its files that matter, and that no manifest lists
-    spoilt_cache: Path | None = None  # its folder in the package cache, if that is damaged too
+    damaged_cache: Path | None = None  # its folder in the package cache, if that is damaged too
 
 
 @dataclass(frozen=True)
@@ -132,12 +136,13 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Problem:
-    """What the core's loader could not use, in its own words."""
+    """What the core's loader could not use. The message is for people: no rule reads it."""
 
     backend: str
     code: str
     message: str
-    subject: str = ""
+    subject: str = ""  # the file, library or variable at fault
+    fields: Mapping[str, Any] = field(default_factory=dict)  # a loader of revision 0 gives none
 
 
 @dataclass(frozen=True)
@@ -151,8 +156,7 @@ class Loader:
     cpu_cap: str = ""
     attempts: tuple[Attempt, ...] = ()
     problems: tuple[Problem, ...] = ()
-    cards: tuple[Card, ...] = ()  # as the driver API shows them
-    cuda: Version | None = None
+    drivers: Mapping[str, Any] = field(default_factory=dict)  # for each accelerator's own rules
 
 
 @dataclass(frozen=True)
@@ -160,21 +164,39 @@ class Inference:
     accelerator: str
     device: str
     products: Mapping[str, int]  # the graph's matrix products, by the backend that ran them
-    error: float  # normalized squared error of the logits against the CPU's
+    error: float  # normalized squared error of the logits against upstream's CPU code
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The dynamic loader would not open a library."""
+
+    file: str
+    blamed: str  # the path or name that it gave as the cause: the file itself, or what it links
+    message: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A run of the trial gave no result."""
+
+    code: str  # timeout, signal, exit, or one of the trial's own, such as model-refused
+    message: str  # completes "the trial ..."
 
 
 @dataclass(frozen=True)
 class Trial:
-    """How far a child process got with the core."""
+    """How far child processes got with the core."""
 
-    unloadable: str | None = None  # the dynamic loader's message
+    unloadable: Refusal | None = None
     loader: Loader = Loader()
     mapped: tuple[Path, ...] = ()
     missing_symbols: tuple[str, ...] = ()
     inference: Inference | None = None
-    failure: str | None = None  # how it ended, if it hung, crashed or was refused
-    works_on_cpu: bool = False  # after such a failure, with no plugin loaded
-    tools_failure: str | None = None  # why the programs' own libraries do not load
+    failure: Failure | None = None
+    kernel_error: float | None = None  # as Inference.error, with no plugin; None without a result
+    works_untuned: bool = False  # whether upstream's CPU code gave logits, and all are finite
+    tools_failure: Refusal | None = None  # of a library that only the programs link
 
 
 @dataclass(frozen=True)

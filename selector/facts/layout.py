@@ -17,7 +17,7 @@ class Layout:
     site_packages: str = "lib/python*/site-packages"
     python: str = "bin/python"
     library_file: str = "lib{}.so"
-    gpu_backends: tuple[str, ...] = ("cuda", "vulkan")
+    system: str = "linux"  # as in the names of conda's platforms
 
     def library(self, name: str) -> str:
         """The file of "llama" or "mtmd"."""
@@ -25,7 +25,7 @@ class Layout:
 
 
 _OTHERS = {
-    "darwin": Layout(library_file="lib{}.dylib", gpu_backends=("metal",)),
+    "darwin": Layout(library_file="lib{}.dylib", system="osx"),
     "win32": Layout(
         library_dir="Library/lib/llama-core",
         include_dir="Library/include/llama-core",
@@ -34,6 +34,7 @@ _OTHERS = {
         site_packages="Lib/site-packages",
         python="python.exe",
         library_file="{}.dll",
+        system="win",
     ),
 }
 LAYOUT = _OTHERS.get(sys.platform, Layout())

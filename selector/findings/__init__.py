@@ -1,58 +1,45 @@
-"""Every finding's code, with how serious it is. docs/findings.md lists the same codes."""
+"""A finding, and how serious each code is. docs/findings.md lists the same codes."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 Severity = Literal["error", "warning", "note"]
 Status = Literal["ok", "degraded", "broken"]
+Grade = tuple[Severity, Status]
 
-_BROKEN: tuple[Severity, Status] = ("error", "broken")
-_FELL_BACK: tuple[Severity, Status] = ("error", "degraded")
-_SLOWER: tuple[Severity, Status] = ("warning", "degraded")
-_NOTE: tuple[Severity, Status] = ("note", "ok")
+BROKEN: Grade = ("error", "broken")
+FELL_BACK: Grade = ("error", "degraded")
+SLOWER: Grade = ("warning", "degraded")
+NOTE: Grade = ("note", "ok")
 
-# Each code's severity, and the status that it brings about at the least.
-CODES: dict[str, tuple[Severity, Status]] = {
-    "core-not-installed": _BROKEN,
-    "manifest-invalid": _BROKEN,
-    "version-mismatch": _BROKEN,
-    "library-missing": _BROKEN,
-    "plugin-missing": _FELL_BACK,
-    "kernel-missing": _SLOWER,
-    "spare-file-missing": _NOTE,
-    "level-unused": _NOTE,
-    "variant-not-pinned": _NOTE,
-    "invalid-variable": _SLOWER,
-    "library-unloadable": _FELL_BACK,
-    "stray-library": _FELL_BACK,
-    "binding-mismatch": _BROKEN,
-    "binding-foreign": _SLOWER,
-    "numpy-too-new": _FELL_BACK,
-    "trial-failed": _BROKEN,
-    "accelerator-failed": _BROKEN,
-    "wrong-result": _BROKEN,
-    "requirement-unmet": _BROKEN,
-    "accelerator-not-installed": _FELL_BACK,
-    "gpu-idle": _FELL_BACK,
-    "model-too-large": _SLOWER,
-    "gpu-unused": _SLOWER,
-    "nvidia-driver-unresponsive": _SLOWER,
-    "cuda-no-driver": _FELL_BACK,
-    "cuda-no-device": _FELL_BACK,
-    "cuda-devices-hidden": _FELL_BACK,
-    "cuda-stub-driver": _FELL_BACK,
-    "cuda-driver-too-old": _FELL_BACK,
-    "cuda-driver-mismatch": _FELL_BACK,
-    "cuda-init-failed": _FELL_BACK,
-    "cuda-card-unsupported": _FELL_BACK,
-    "cuda-runtime-missing": _FELL_BACK,
-    "cuda-runtime-failed": _FELL_BACK,
-    "metal-no-device": _FELL_BACK,
-    "vulkan-available": _NOTE,
-    "vulkan-no-device": _FELL_BACK,
-    "vulkan-devices-hidden": _FELL_BACK,
-    "vulkan-software-only": _FELL_BACK,
-    "vulkan-device-unsupported": _FELL_BACK,
+# Each code's severity, and the status that it brings about at the least. An accelerator's own
+# codes are in its module of rules/accelerators/.
+CODES: dict[str, Grade] = {
+    "core-not-installed": BROKEN,
+    "manifest-invalid": BROKEN,
+    "version-mismatch": BROKEN,
+    "library-missing": BROKEN,
+    "plugin-missing": FELL_BACK,
+    "kernel-missing": SLOWER,
+    "spare-file-missing": NOTE,
+    "level-unused": NOTE,
+    "variant-not-pinned": NOTE,
+    "invalid-variable": SLOWER,
+    "library-unloadable": FELL_BACK,
+    "stray-library": FELL_BACK,
+    "binding-mismatch": BROKEN,
+    "binding-foreign": SLOWER,
+    "numpy-too-new": FELL_BACK,
+    "trial-failed": BROKEN,
+    "accelerator-failed": BROKEN,
+    "wrong-result": BROKEN,
+    "requirement-unmet": BROKEN,
+    "accelerator-not-installed": FELL_BACK,
+    "accelerator-no-device": FELL_BACK,
+    "gpu-idle": FELL_BACK,
+    "model-too-large": SLOWER,
+    "gpu-unused": SLOWER,
 }
 
 
@@ -64,16 +51,20 @@ class Finding:
     severity: Severity
     message: str
     fix: str
+    # A stored report may lack these two.
+    fix_is_command: bool | None = field(default=None, compare=False)
+    evidence: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, code: str, message: str, fix: str) -> "Finding":
-        return cls(code, _grade(code)[0], message, fix)
+        return cls(code, CODES.get(code, FELL_BACK)[0], message, fix)
 
     @property
     def status(self) -> Status:
-        return _grade(self.code)[1]
+        return CODES.get(self.code, NOTE if self.severity == "note" else FELL_BACK)[1]
 
-
-def _grade(code: str) -> tuple[Severity, Status]:
-    # With --prefix, the loader can be newer than this table.
-    return CODES.get(code, _FELL_BACK)
+    def to_json(self) -> dict[str, Any]:
+        data = asdict(self)
+        if self.fix_is_command is None:
+            del data["fix_is_command"], data["evidence"]
+        return data

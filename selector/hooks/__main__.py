@@ -1,13 +1,16 @@
 """Renders the hooks into a prefix."""
 
+import string
 import sys
 from pathlib import Path
 
 import jinja2
 
-from selector.variants.cuda import cuda_variants
+from selector.facts.backends import gpu_backends
+from selector.variants import all_variants
 
 SUFFIXES = ("sh", "fish", "csh", "ps1", "bat")
+_ACCELERATORS = Path(__file__).with_name("accelerators")
 
 # Deactivation restores each of these from LLAMA_CORE_<NAME>_BEFORE. That holds "-" if the
 # variable was unset, and else "=" and its value: never the empty string, which cmd cannot keep.
@@ -23,13 +26,22 @@ def render(prefix: Path) -> None:
         keep_trailing_newline=True,
     )
     saved = {name: f"LLAMA_CORE_{name.removeprefix('LLAMA_CORE_')}_BEFORE" for name in VARIABLES}
+    context = {
+        "saved": saved,
+        "variants": list(all_variants().values()),
+        "accelerators": sorted(
+            p.name.removesuffix(".sh.j2") for p in _ACCELERATORS.glob("*.sh.j2")
+        ),
+        "gpu_backends": gpu_backends,
+        "capitals": string.ascii_uppercase,
+    }
     targets = {"check.sh.j2": prefix / "share/llama-core/check.sh"}
     for suffix in SUFFIXES:
         for action in ("activate", "deactivate"):
             target = prefix / f"etc/conda/{action}.d/llama-core.{suffix}"
             targets[f"{action}.{suffix}.j2"] = target
     for name, target in targets.items():
-        text = templates.get_template(name).render(saved=saved, cuda_variants=cuda_variants())
+        text = templates.get_template(name).render(context)
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(text, newline="\r\n" if target.suffix == ".bat" else "\n")
 

@@ -1,5 +1,6 @@
 """The CPU as archspec and py-cpuinfo see it. This takes over a second, so only inspect asks."""
 
+import os
 from dataclasses import dataclass
 
 import archspec.cpu
@@ -16,11 +17,12 @@ class Cpu:
 
 
 def probe_cpu() -> Cpu:
+    # py-cpuinfo gives no fields at all if it fails, as it does where PATH is unset.
     info, host = cpuinfo.get_cpu_info(), archspec.cpu.host()
     return Cpu(
         brand=info.get("brand_raw", "unknown"),
         family=host.family.name,
         microarchitecture=host.name,
         generic=host.generic.name,
-        count=info["count"],
+        count=os.cpu_count() or 1,
     )

@@ -78,10 +78,10 @@ class Forked(Generic[T]):
             if data:
                 return cast(T, pickle.loads(data))
             if data is None or code == -signal.SIGALRM:
-                raise ChildError(f"did not answer within {self._seconds:g} s")
+                raise ChildError("timeout", f"did not answer within {self._seconds:g} s")
             self._output.seek(0)
             last_words = self._output.read().decode(errors="replace").strip().splitlines()[-1:]
         # Our own SIGKILL can reach a child that has given up and is about to exit.
         crashed = code < 0 and not (code == -signal.SIGKILL and last_words)
         ending = f"died of {signal.Signals(-code).name}" if crashed else "failed"
-        raise ChildError(": ".join([ending, *last_words]))
+        raise ChildError("signal" if crashed else "exit", ": ".join([ending, *last_words]))

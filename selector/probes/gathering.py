@@ -8,7 +8,7 @@ from pathlib import Path
 
 from selector.errors import InputError
 from selector.facts import Attempt, Facts, Host, Install
-from selector.facts.layout import LAYOUT
+from selector.facts.backends import gpu_backends
 from selector.probes.host import probe_host
 from selector.probes.model import check_model_file, probe_model
 from selector.probes.nvidia import NvidiaProbe
@@ -16,17 +16,19 @@ from selector.probes.trial import probe_trial
 
 log = logging.getLogger("selector")
 
-REQUIREMENTS = ("gpu", *LAYOUT.gpu_backends)
 SECONDS = 60.0
 _MODEL_PATIENCE = 10  # a large model takes minutes to read
 
 
-def requirement(given: str | None = None) -> str:
+def requirement(install: Install, given: str | None = None) -> str:
     """The given requirement, or else that of LLAMA_CORE_REQUIRE."""
     text = os.environ.get("LLAMA_CORE_REQUIRE", "")
     value = given or text.strip().lower()
-    if value and value not in REQUIREMENTS:
-        raise InputError(f"LLAMA_CORE_REQUIRE={text!r} is not one of {', '.join(REQUIREMENTS)}.")
+    choices = ("gpu", *gpu_backends(install))
+    if given and given not in choices:
+        raise InputError(f"--require: invalid choice {given!r}; choose from {', '.join(choices)}.")
+    if value and value not in choices:
+        raise InputError(f"LLAMA_CORE_REQUIRE={text!r} is not one of {', '.join(choices)}.")
     return value
 
 

@@ -2,9 +2,11 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from selector.facts import Host, Nvidia
+from selector.facts import Host, Nvidia, Shell
+from selector.probes.nvidia import VARIABLES as NVIDIA_VARIABLES
 from selector.probes.nvidia import WSL_DRIVER_DIR
 
 _VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
@@ -12,18 +14,18 @@ _DISPLAY_CLASS = "0x03"
 
 BINDING_VARIABLES = ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB")
 _VARIABLES = (
-    "CUDA_HOME",
-    "CUDA_VISIBLE_DEVICES",
     "GGML_BACKEND_PATH",
-    "GGML_VK_VISIBLE_DEVICES",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
     "LLAMA_CORE_ACCELERATOR",
     "LLAMA_CORE_CPU",
     "LLAMA_CORE_REQUIRE",
+    "LLAMA_CORE_TUNING",
     "PYTHONPATH",
     *BINDING_VARIABLES,
+    *NVIDIA_VARIABLES,
 )
+_SHELLS: dict[str, Shell] = {"fish": "fish", "csh": "csh", "tcsh": "csh", "pwsh": "pwsh"}
 
 
 def _gpu_vendors() -> tuple[str, ...]:
@@ -37,6 +39,18 @@ def _gpu_vendors() -> tuple[str, ...]:
     return tuple(sorted(filter(None, found)))
 
 
+def _shell() -> Shell:
+    """The one that started this process, or started the `pixi run` that did."""
+    name, process = "pixi", str(os.getppid())
+    with suppress(OSError):
+        while name == "pixi":
+            name = Path("/proc", process, "comm").read_text(errors="replace").strip()
+            process = (
+                Path("/proc", process, "stat").read_bytes().rpartition(b")")[2].split()[1].decode()
+            )
+    return _SHELLS.get(name, "posix")
+
+
 def probe_host(nvidia: Nvidia) -> Host:
     has = os.environ.__contains__
     return Host(
@@ -47,6 +61,11 @@ def probe_host(nvidia: Nvidia) -> Host:
         wsl=WSL_DRIVER_DIR.is_dir(),
         slurm_without_gpu=has("SLURM_JOB_ID")
         and not any(map(has, ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"))),
-        variables={name: os.environ[name] for name in _VARIABLES if has(name)},
+        variables={
+            name: value
+            for name, value in sorted(os.environ.items())
+            if name in _VARIABLES or name.endswith("_VISIBLE_DEVICES")
+        },
+        shell=_shell(),
         binding_overrides={n: Path(os.environ[n]).resolve() for n in BINDING_VARIABLES if has(n)},
     )

@@ -9,9 +9,9 @@ from selector.errors import InputError
 from selector.facts import Install, Manifest
 from selector.facts.layout import LAYOUT, library_name
 from selector.probes.binding import probe_binding
+from selector.probes.nvidia import architectures_in
 from selector.probes.package_manager import probe_manager
 from selector.probes.records import probe_records
-from selector.variants.cuda import PTX
 
 
 def default_prefix() -> Path:
@@ -33,11 +33,8 @@ def _read(path: Path) -> Manifest:
         runtime="" if is_plugin else data.get("runtime", ""),
         backend=data.get("backend", ""),
         level=data.get("level", 0),
-        architectures=(
-            *map(str, data.get("machine_code", ())),
-            *(a + PTX for a in data.get("ptx", ())),
-        ),
-        cuda_libraries=tuple(map(str, data.get("runtime", ()))) if is_plugin else (),
+        architectures=architectures_in(data),
+        runtime_libraries=tuple(map(str, data.get("runtime", ()))) if is_plugin else (),
     )
     for field in fields(manifest):
         if field.type in (str, int) and type(getattr(manifest, field.name)) is not field.type:
@@ -66,8 +63,9 @@ def probe_install(prefix: Path) -> Install:
     install = Install(prefix, library_dir, probe_manager(prefix), tuple(manifests), tuple(damaged))
     expected = [prefix / file for manifest in manifests for file in manifest.files]
     core, variant = install.manifest("core"), install.manifest("variant")
-    if variant and variant.runtime == "conda" and (cuda := install.manifest("plugin", "cuda")):
-        expected += [prefix / LAYOUT.runtime_dir / name for name in cuda.cuda_libraries]
+    plugin = variant and install.manifest("plugin", variant.accelerator)
+    if variant and plugin and variant.runtime == "conda":
+        expected += [prefix / LAYOUT.runtime_dir / name for name in plugin.runtime_libraries]
     return replace(
         install,
         missing=tuple(path for path in expected if not path.exists()),

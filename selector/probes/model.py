@@ -1,16 +1,15 @@
 """The user's own model: is it one, where do its layers go, and how fast does it run?"""
 
 import re
-import time
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from selector.errors import ChildError, InputError
 from selector.facts import Install, ModelRun
-from selector.facts.layout import LAYOUT
+from selector.facts.backends import gpu_backends
 from selector.probes.child import Child
-from selector.probes.libllama import Libllama, RefusedError
+from selector.probes.libllama import Libllama
+from selector.probes.runs import Plan, RefusedError, run_model
 from selector.probes.trial import settle_requirement
 
 _PROMPT_TOKENS, _GENERATED_TOKENS = 64, 16
@@ -49,31 +48,23 @@ def check_model_file(path: Path) -> None:
 
 
 def _run(install: Install, path: Path, require: str, on_cpu: bool) -> ModelRun | str:
-    settle_requirement(require)
+    settle_requirement(install, require)
     core = Libllama(install.library_dir)
-    core.keep_log()
+    core.keep_errors()
     core.load_backends()
+    # The first two are not measured: the first pass of each size maps the weights and builds
+    # its kernels.
+    steps = (_PROMPT_TOKENS, 1, _PROMPT_TOKENS, *[1] * _GENERATED_TOKENS)
     try:
-        with core.context(path, on_cpu) as context:
-            log = b"".join(core.log).decode(errors="replace")
-            context.use_all_cores()
-            tokens = [index % context.vocabulary_size for index in range(_PROMPT_TOKENS)]
-            # Unmeasured: the first pass of each size maps the weights and builds its kernels.
-            context.decode(tokens)
-            context.decode(tokens[:1])
-            start = time.perf_counter()
-            context.decode(tokens)
-            middle = time.perf_counter()
-            for token in tokens[:_GENERATED_TOKENS]:
-                context.decode([token])
-            end = time.perf_counter()
+        run = run_model(core, Plan(path, steps, on_cpu=on_cpu, threads=core.threads()))
     except RefusedError as error:
         return str(error)
+    prompt, *generated = (step.seconds for step in run.steps[2:])
     return ModelRun(
         path=str(path),
-        layers=dict(Counter(re.findall(r"layer +\d+ assigned to device (\w+)", log))),
-        prompt_tokens_per_second=_PROMPT_TOKENS / (middle - start),
-        generated_tokens_per_second=_GENERATED_TOKENS / (end - middle),
+        layers=run.layers,
+        prompt_tokens_per_second=_PROMPT_TOKENS / prompt,
+        generated_tokens_per_second=_GENERATED_TOKENS / sum(generated),
     )
 
 
@@ -87,7 +78,8 @@ def probe_model(install: Install, path: Path, require: str, seconds: float) -> M
             return f"the process that ran it {error}"
 
     outcome = attempt(on_cpu=False)
-    if isinstance(outcome, str) and any(install.manifest("plugin", b) for b in LAYOUT.gpu_backends):
+    has_gpu_plugin = any(install.manifest("plugin", name) for name in gpu_backends(install))
+    if isinstance(outcome, str) and has_gpu_plugin:
         outcome = attempt(on_cpu=True)  # it may only be too large for the GPU
     if isinstance(outcome, str):
         raise InputError(f"{path} is GGUF, but does not run here: {outcome.rstrip('.')}.")

@@ -5,13 +5,16 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from selector.errors import ChildError
 from selector.facts import Card, Nvidia
 from selector.probes.child import Child
 from selector.variants import Version
+from selector.variants.cuda import PTX
 
 SECONDS = 20.0
+VARIABLES = ("CUDA_HOME",)
 
 # WSL keeps the driver here, where a container's or a bare loader does not look.
 WSL_DRIVER_DIR = Path("/usr/lib/wsl/lib")
@@ -21,6 +24,12 @@ _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75
 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
+
+
+def architectures_in(manifest: dict[str, Any]) -> tuple[str, ...]:
+    """Those of a CUDA plugin, as --cuda-archs names them."""
+    machine_code, ptx = (manifest.get(kind, ()) for kind in ("machine_code", "ptx"))
+    return *map(str, machine_code), *(name + PTX for name in ptx)
 
 
 def _open(name: str) -> ctypes.CDLL | None:

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shutil
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,23 +14,33 @@ from selector.facts import Clone, Manager
 
 
 def _channel(meta: Path) -> str | None:
-    """Where llama-core came from, without credentials; None for conda-forge."""
+    """Where llama-core came from, without credentials."""
     records = [*meta.glob("libllama-core-[0-9]*.json"), *meta.glob("llama-core-*.json")]
     with suppress(IndexError, KeyError, ValueError):
         url = urlsplit(json.loads(records[0].read_bytes())["url"])
         path = re.sub(r"^/t/[^/]+", "", url.path).rsplit("/", 2)[0]
         if url.scheme == "file":
             return unquote(path)
-        if not path.endswith("/conda-forge"):
-            return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
+        if path.endswith("/conda-forge"):
+            return "conda-forge"
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
     return None
 
 
 def _clone(channel: str | None) -> Clone | None:
-    if not channel or not os.access(pixiw := Path(channel).parent / "pixiw", os.X_OK):
+    if not channel or not os.access(Path(channel).parent / "pixiw", os.X_OK):
         return None
     files = Path(channel).glob("*/*.conda")
-    return Clone(pixiw, frozenset(file.name.rsplit("-", 2)[0] for file in files))
+    return Clone(Path(channel).parent, frozenset(file.name.rsplit("-", 2)[0] for file in files))
+
+
+def _channel_within_reach() -> str | None:
+    """That of the clone in which the user stands, or else the one that this selector came from."""
+    with suppress(FileNotFoundError):  # the working folder may be deleted
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if os.access(folder / "recipes/llama-core", os.R_OK) and _clone(str(folder / "output")):
+                return str(folder / "output")
+    return _channel(Path(sys.prefix, "conda-meta"))
 
 
 def _pixi(prefix: Path) -> Manager:
@@ -65,7 +77,10 @@ def _conda(prefix: Path) -> Manager:
 def probe_manager(prefix: Path) -> Manager:
     meta = prefix / "conda-meta"
     if not meta.is_dir():
-        return Manager("pip")
-    manager = _pixi(prefix) if (meta / "pixi").exists() else _conda(prefix)
-    channel = _channel(meta)
-    return replace(manager, channel=channel, clone=_clone(channel))
+        creators = filter(shutil.which, ("conda", "mamba", "micromamba"))
+        manager = Manager("pip", creator=next(creators, None))
+    else:
+        manager = _pixi(prefix) if (meta / "pixi").exists() else _conda(prefix)
+    used = _channel(meta)
+    channel = used or _channel_within_reach()
+    return replace(manager, channel=channel, clone=_clone(channel), uses_channel=bool(used))

@@ -10,7 +10,7 @@ from selector.facts import Record
 from selector.facts.providers import PROVIDERS
 
 _OURS = re.compile(r"(lib)?llama-core(-.+)?")
-_THEIRS = {package for packages in PROVIDERS.values() for package in packages}
+_RUNTIMES = {package for packages in PROVIDERS.values() for package in packages}
 
 # What no manifest lists. The system has libraries of these names too, and they would stand in.
 _WATCHED = re.compile(
@@ -31,17 +31,31 @@ def _is_overwritten(folder: Path) -> bool:
     return False
 
 
+def _read(prefix: Path, path: Path) -> tuple[Record, list[str]] | None:
+    """A record, and the names of the packages that it depends on."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        data = json.loads(path.read_bytes())
+        watched = (prefix / file for file in data["files"] if _WATCHED.fullmatch(file))
+        gone = tuple(file for file in watched if not file.exists())
+        cache = data.get("extracted_package_dir")
+        # The fix deletes this folder, so it must be the very package.
+        damaged = cache and Path(cache).name == path.stem and _is_overwritten(Path(cache))
+        words = path.stem.rsplit("-", 2)
+        record = Record(words[0], "=".join(words), gone, Path(cache) if damaged else None)
+        return record, [re.split("[ <=>]", spec)[0] for spec in data.get("depends", ())]
+    return None
+
+
 def probe_records(prefix: Path) -> Iterator[Record]:
     """Of our packages, and of those that they link."""
-    for path in sorted(prefix.glob("conda-meta/*.json")):
-        package, spec = path.stem.rsplit("-", 2)[0], "=".join(path.stem.rsplit("-", 2))
-        if package not in _THEIRS and not _OURS.fullmatch(package):
-            continue
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            data = json.loads(path.read_bytes())
-            watched = (prefix / file for file in data["files"] if _WATCHED.fullmatch(file))
-            gone = tuple(file for file in watched if not file.exists())
-            cache = data.get("extracted_package_dir")
-            # The fix deletes this folder, so it must be the very package.
-            spoilt = cache and Path(cache).name == path.stem and _is_overwritten(Path(cache))
-            yield Record(package, spec, gone, Path(cache) if spoilt else None)
+    unread = {p.stem.rsplit("-", 2)[0]: p for p in sorted(prefix.glob("conda-meta/*.json"))}
+    wanted = [name for name in unread if name in _RUNTIMES or _OURS.fullmatch(name)]
+    while wanted:
+        name = wanted.pop(0)
+        if name in unread and (found := _read(prefix, unread.pop(name))):
+            record, depends = found
+            yield record
+            # A vendor's libraries come with the variant or its plugin. Their files may be in a
+            # package that has the platform after the same name.
+            if name == "llama-core" or name.startswith("libllama-core-"):
+                wanted += [other for other in unread if other.partition("_")[0] in depends]

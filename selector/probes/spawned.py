@@ -47,7 +47,7 @@ class Spawned(Generic[T]):
             try:
                 code = self._process.wait(max(self._deadline - time.monotonic(), 0))
             except subprocess.TimeoutExpired:
-                raise ChildError(f"did not answer within {self._seconds:g} s") from None
+                raise ChildError("timeout", f"did not answer within {self._seconds:g} s") from None
             finally:
                 self._process.kill()
                 with suppress(subprocess.TimeoutExpired):  # it may be stuck in a driver
@@ -55,4 +55,7 @@ class Spawned(Generic[T]):
             if Path(folder, "result").exists():
                 return cast(T, pickle.loads(Path(folder, "result").read_bytes()))
             last_words = Path(folder, "output").read_text(errors="replace").strip().splitlines()
-        raise ChildError(": ".join([f"ended with status {code}", *last_words[-1:]]))
+        raise ChildError(
+            "signal" if code < 0 else "exit",
+            ": ".join([f"ended with status {code}", *last_words[-1:]]),
+        )

@@ -1,39 +1,56 @@
-"""Loads the core and runs a seeded model through it, in a child process."""
+"""Runs a seeded model through the core in child processes, and compares their logits.
+
+One run is what a program would get. The reference is upstream's own CPU code. Where a plugin is
+installed, a third run has our CPU kernel alone, which tells a plugin's fault from the core's.
+"""
 
 import ctypes
 import math
 import os
 import re
 import tempfile
-from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from selector.errors import ChildError, InputError
-from selector.facts import Inference, Install, Trial
+from selector.facts import Failure, Inference, Install, Refusal, Trial
+from selector.facts.backends import gpu_backends
 from selector.facts.layout import LAYOUT
 from selector.probes.child import Child
-from selector.probes.libllama import Libllama, RefusedError
+from selector.probes.libllama import Libllama
 from selector.probes.mapped import mapped_libraries
-from selector.seeded_model import write_model
+from selector.probes.runs import Plan, RefusedError, Run, run_model
+from selector.seeded_model import Q4_0, Q4_K, Q5_0, Q6_K, Q8_0, write_model
 
-# BLAS takes a matrix product only from 32 tokens on.
-_PROMPT = range(260, 300)
+# A prompt and one more token, which take different code. BLAS takes a product from 32 tokens on.
+_STEPS, _FIRST_TOKEN = (40, 1), 260
+_KINDS = (Q8_0, Q4_K, Q6_K, Q4_0, Q5_0)
+
+_KERNEL_ALONE = {"LLAMA_CORE_ACCELERATOR": "cpu"}
+_REFERENCE = _KERNEL_ALONE | {"LLAMA_CORE_TUNING": "off"}
+
+Outcome = tuple[Trial, Run | None]
 
 
-def open_core(install: Install, keep_log: bool = False) -> tuple[Libllama | None, Trial]:
+def _refusal(library: Path, error: Exception) -> Refusal:
+    # dlerror() is all that glibc gives. In every language it has the form "OBJECT: REASON".
+    blamed = re.match(r"(.*?\.so.*?): ", str(error))
+    return Refusal(str(library), blamed[1] if blamed else "", str(error))
+
+
+def open_core(install: Install) -> tuple[Libllama | None, Trial]:
     """Load the core and its backends into this process."""
+    library = install.library_dir / LAYOUT.library("llama")
     try:
         core = Libllama(install.library_dir)
-        if (mtmd := install.library_dir / LAYOUT.library("mtmd")).exists():
-            ctypes.CDLL(str(mtmd))
-        if keep_log:
-            core.keep_log()
+        if (library := library.with_name(LAYOUT.library("mtmd"))).exists():
+            ctypes.CDLL(str(library))
         with core.quiet():
             loader = core.load_backends()
     except (OSError, AttributeError) as error:
-        return None, Trial(unloadable=str(error), mapped=mapped_libraries())
+        return None, Trial(unloadable=_refusal(library, error), mapped=mapped_libraries())
     wanted = install.binding.symbols if install.binding else ()
     return core, Trial(
         loader=loader,
@@ -42,104 +59,113 @@ def open_core(install: Install, keep_log: bool = False) -> tuple[Libllama | None
     )
 
 
-def _products(log: list[bytes]) -> Counter[str]:
-    """Matrix products by backend, from the scheduler's listing of the graph that it ran last."""
-    listing = b"".join(log).decode(errors="replace").rpartition("## SPLIT #0:")[2]
-    counts: Counter[str] = Counter()
-    for split in re.split(r"## SPLIT #\d+:", listing):
-        if products := len(re.findall(r"^node #[ \d]+ \( *MUL_MAT\)", split, re.M)):
-            counts[split.split()[0]] += products
-    return counts
-
-
-def _infer(core: Libllama, model: Path) -> Inference:
-    os.environ["GGML_SCHED_DEBUG"] = "2"
-    with core.context(model) as context:
-        core.log.clear()
-        context.decode(_PROMPT)
-        products, logits = _products(core.log), context.logits()
-    del os.environ["GGML_SCHED_DEBUG"]
-    if not products:
-        raise RefusedError("the scheduler lists no matrix product")
-
-    name = products.most_common(1)[0][0]
-    backend, description = core.device(name)
-    reference = logits
-    if backend not in ("cpu", "blas"):
-        with core.context(model, on_cpu=True) as context:
-            context.decode(_PROMPT)
-            reference = context.logits()
-    squared_error = sum((got - want) ** 2 for got, want in zip(logits, reference, strict=True))
-    size = sum(want**2 for want in reference)
-    return Inference(
-        accelerator="cpu" if backend == "blas" else backend,
-        device=f"{name} ({description.strip()})",
-        products=dict(products),
-        error=squared_error / size if size and math.isfinite(squared_error) else 1.0,
-    )
-
-
-def settle_requirement(require: str) -> None:
+def settle_requirement(install: Install, require: str) -> None:
     """Make the loader prefer the required plugin, but let the trial go on without it.
 
     The rules judge the requirement, by where the graph really ran.
     """
     os.environ.pop("LLAMA_CORE_REQUIRE", None)
     asked = os.environ.get("LLAMA_CORE_ACCELERATOR", "").strip().lower()
-    if require in LAYOUT.gpu_backends and asked in ("", "auto"):
+    if require in gpu_backends(install) and asked in ("", "auto"):
         os.environ["LLAMA_CORE_ACCELERATOR"] = require
 
 
-def _run(install: Install, model: Path, require: str, cpu_only: bool) -> Trial:
-    settle_requirement(require)
-    if cpu_only:
-        os.environ["LLAMA_CORE_ACCELERATOR"] = "cpu"
-    core, trial = open_core(install, keep_log=True)
+def _run(install: Install, plan: Plan, require: str, variables: Mapping[str, str]) -> Outcome:
+    settle_requirement(install, require)
+    os.environ.update(variables)
+    core, trial = open_core(install)
     if core is None:
-        return trial
+        return trial, None
+    core.keep_errors()
     try:
-        inference = _infer(core, model)
-    except RefusedError as error:
-        return replace(trial, failure=f"failed: {error}")
-    return replace(trial, inference=inference, mapped=mapped_libraries())
-
-
-def _open_tools(install: Install) -> str | None:
-    """The dynamic loader's message, if it refuses a library that only the programs link."""
-    try:
-        for library in sorted(install.library_dir.glob(LAYOUT.library("llama-*"))):
-            ctypes.CDLL(str(library))
+        run = run_model(core, plan)
     except OSError as error:
-        return str(error)
+        library = install.library_dir / LAYOUT.library("ggml-trial")
+        return replace(trial, unloadable=_refusal(library, error)), None
+    except RefusedError as error:
+        return replace(trial, failure=Failure(error.code, f"failed: {error}")), None
+    if not run.steps[0].products:
+        return replace(trial, failure=Failure("no-products", "saw no matrix product")), None
+    return replace(trial, mapped=mapped_libraries()), run
+
+
+def _outcome(child: Child[Outcome]) -> Outcome:
+    try:
+        return child.result()
+    except ChildError as error:
+        return Trial(failure=Failure(error.code, str(error))), None
+
+
+def logit_error(found: Sequence[float], wanted: Sequence[float]) -> float:
+    """Squared and normalized. It is 1 if a logit is not finite."""
+    difference = sum((a - b) ** 2 for a, b in zip(found, wanted, strict=True))
+    size = sum(b**2 for b in wanted)
+    return difference / size if size and math.isfinite(difference) else 1.0
+
+
+def _inference(run: Run, reference: Run) -> Inference:
+    products = run.steps[0].products
+    name = max(products, key=products.__getitem__)
+    device = run.devices[name]
+    return Inference(
+        accelerator=device.backend if device.is_gpu else "cpu",
+        device=f"{name} ({device.description.strip()})",
+        products=products,
+        error=logit_error(run.logits, reference.logits),
+    )
+
+
+def _compare(usual: Outcome, kernel_alone: Outcome, untuned: Outcome) -> Trial:
+    (trial, run), (alone, alone_run), (upstream, reference) = usual, kernel_alone, untuned
+    if trial.unloadable:
+        return trial
+    failure = trial.failure or alone.failure or upstream.failure
+    if not trial.mapped:  # it hung or crashed, and another run knows more of the install
+        trial = replace(alone if alone.mapped else upstream, unloadable=None)
+    return replace(
+        trial,
+        failure=failure,
+        inference=_inference(run, reference) if run and reference and not failure else None,
+        kernel_error=logit_error(alone_run.logits, reference.logits)
+        if alone_run and reference
+        else None,
+        works_untuned=reference is not None and all(map(math.isfinite, reference.logits)),
+    )
+
+
+def _open_tools(install: Install) -> Refusal | None:
+    for library in sorted(install.library_dir.glob(LAYOUT.library("llama-*"))):
+        try:
+            ctypes.CDLL(str(library))
+        except OSError as error:
+            return _refusal(library, error)
     return None
 
 
-def _probe_tools(install: Install, seconds: float) -> str | None:
+def _probe_tools(install: Install, seconds: float) -> Refusal | None:
     try:
         return Child(partial(_open_tools, install), seconds).result()
     except ChildError as error:
-        return f"the process that loaded their libraries {error}"
+        return Refusal("", "", f"the process that loaded their libraries {error}")
 
 
 def probe_trial(install: Install, require: str, seconds: float) -> Trial:
-    def attempt(cpu_only: bool) -> Trial:
-        try:
-            return Child(partial(_run, install, model, require, cpu_only), seconds).result()
-        except ChildError as error:
-            return Trial(failure=str(error))
+    def start(plan: Plan, variables: Mapping[str, str]) -> Child[Outcome]:
+        return Child(partial(_run, install, plan, require, variables), seconds)
 
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "seeded.gguf")
+        plan = Plan(Path(folder, "seeded.gguf"), _STEPS, _FIRST_TOKEN, with_logits=True)
         try:
-            write_model(model)
+            write_model(plan.model, kinds=_KINDS)
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}; set TMPDIR to another.") from error
-        trial = attempt(cpu_only=False)
-        if trial.failure and any(manifest.kind == "plugin" for manifest in install.manifests):
-            # Tells a plugin's fault from the core's.
-            second = attempt(cpu_only=True)
-            if second.inference:
-                return replace(second, inference=None, failure=trial.failure, works_on_cpu=True)
+        # They run side by side, so the extra ones leave the other CPUs to the first.
+        on_cpu = replace(plan, on_cpu=True, threads=1)
+        children = [start(plan, {}), start(on_cpu, _REFERENCE)]
+        if any(manifest.kind == "plugin" for manifest in install.manifests):
+            children.append(start(on_cpu, _KERNEL_ALONE))
+        usual, untuned, *kernel_alone = map(_outcome, children)
+    trial = _compare(usual, (*kernel_alone, usual)[0], untuned)
     if trial.inference and install.manifest("tools"):
         return replace(trial, tools_failure=_probe_tools(install, seconds))
     return trial

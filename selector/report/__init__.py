@@ -37,7 +37,8 @@ class Report:
     findings: tuple[Finding, ...]
 
     def to_json(self) -> dict[str, Any]:
-        return {"schema": SCHEMA, **asdict(self)}
+        findings = tuple(finding.to_json() for finding in self.findings)
+        return {"schema": SCHEMA, **asdict(self), "findings": findings}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Report":

@@ -72,14 +72,16 @@ def _parse(name: str, content: bytes) -> Node:
     )
     has_driver = cards or _field(nvidia, "cuda", str, type(None))
     driver = Nvidia(
+        driver=nvidia.get("driver"),
         cuda=_version(nvidia, "cuda") if has_driver else None,
         cards=cards,
         nvml_error=nvidia.get("nvml_error"),
         failure=nvidia.get("failure"),
     )
     vendors = tuple(map(str, _field(host, "gpu_vendors", list)))
-    container, slurm = (bool(host.get(place)) for place in ("container", "slurm_without_gpu"))
-    return Node(name, Host(driver, vendors, container, slurm_without_gpu=slurm))
+    container, wsl, slurm = (bool(host.get(p)) for p in ("container", "wsl", "slurm_without_gpu"))
+    variables = _field(host, "variables", dict) if host.get("variables") else {}
+    return Node(name, Host(driver, vendors, container, wsl, slurm, variables))
 
 
 def read_host_file(path: Path) -> Node:

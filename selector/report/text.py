@@ -43,7 +43,10 @@ def finding_lines(findings: Iterable[Finding], colour: bool = False) -> list[str
     for finding in findings:
         severity = _paint(finding.severity, colour)
         lines.append(f"{severity}[{finding.code}]: {_printable(finding.message)}")
-        lines.append(f"  fix: {_printable(finding.fix)}")
+        # A sentence must not look like something to paste.
+        sentence = f"{finding.fix[:1].upper()}{finding.fix[1:]}."
+        fix = sentence if finding.fix_is_command is False else finding.fix
+        lines.append(f"  fix: {_printable(fix)}")
     return lines
 
 

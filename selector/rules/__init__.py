@@ -1,39 +1,93 @@
-"""Pure rules: facts in, a report out. No rule touches the system."""
+"""Pure rules: facts in, a report out. No rule touches the system, or reads a message."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 from selector.facts import Facts, Trial
 from selector.facts.layout import library_name
-from selector.findings import Finding, Status
+from selector.findings import BROKEN, FELL_BACK, Finding, Status
+from selector.findings.commands import render
 from selector.report import Library, Report, Selected
-from selector.rules import advice, gpu, install, libraries
+from selector.rules import binding, install, libraries, notes, placement, problems, results
+from selector.rules.accelerators import all_codes, name_for
+from selector.rules.diagnosis import Diagnosis, Known, Rule
+
+# A report gives causes, not their effects: a layer that is broken hides those after it.
+INSTALL_LAYERS: Sequence[Sequence[Rule]] = [
+    [install.damaged_manifests],
+    [install.no_core],
+    [install.mixed_versions],
+    [
+        install.missing_files,
+        install.missing_packages,
+        install.missing_runtime,
+        install.missing_elsewhere,
+    ],
+]
+TRIAL_LAYER: Sequence[Rule] = [
+    libraries.stray_library,
+    libraries.unloadable_core,
+    results.failed_trial,
+    results.wrong_result,
+    libraries.unloadable_tools,
+    binding.diverted,
+    binding.numpy_too_new,
+    binding.foreign,
+    binding.mismatched,
+    placement.accelerators_own_faults,
+    problems.loader_problems,
+    placement.idle_gpu,
+    placement.model_too_large,
+    placement.unmet_requirement,
+    notes.unused_level,
+    notes.unpinned_variant,
+    notes.accelerators_own_notes,
+]
 
 
-def _findings(facts: Facts) -> list[Finding]:
-    """Causes, not their effects: a layer that is broken hides those that rest on it."""
-    findings = list(install.findings(facts))
-    if facts.trial is None or any(finding.status == "broken" for finding in findings):
-        return findings
-    findings += libraries.findings(facts, facts.trial)
-    if not facts.trial.unloadable and not facts.trial.failure:
-        findings += gpu.findings(facts, facts.trial, findings)
-    return findings + list(advice.findings(facts, facts.trial, findings))
+def _diagnose(facts: Facts) -> Known:
+    trial = facts.trial or Trial()
+    if trial.inference:
+        ours = name_for(trial.inference.accelerator)
+        trial = replace(trial, inference=replace(trial.inference, accelerator=ours))
+    known = Known(facts.host, facts.install, trial, facts.require, facts.model)
+    for layer in (*INSTALL_LAYERS, TRIAL_LAYER if facts.trial else ()):
+        for rule in layer:
+            known = replace(known, earlier=(*known.earlier, *rule(known)))
+        if any(all_codes().get(diagnosis.code) == BROKEN for diagnosis in known.earlier):
+            break
+    return known
 
 
-def _status(facts: Facts, findings: list[Finding]) -> Status | Literal["unchecked"]:
+def _finding(diagnosis: Diagnosis, facts: Facts) -> Finding:
+    # With --prefix, the loader can be newer than this selector, and have codes of its own.
+    severity, _ = all_codes().get(diagnosis.code, FELL_BACK)
+    fix = render(diagnosis.fix, facts.install, facts.host.shell)
+    return Finding(
+        diagnosis.code,
+        "error"
+        if facts.install_only
+        else severity,  # an image runs on hosts where no file is spare
+        diagnosis.message,
+        fix.text,
+        fix.is_command,
+        diagnosis.evidence,
+    )
+
+
+def _status(
+    facts: Facts, known: Known, findings: Sequence[Finding]
+) -> Status | Literal["unchecked"]:
     statuses = {finding.status for finding in findings}
     if facts.install_only:
         return "broken" if findings else "ok"
-    trial = facts.trial
-    if "broken" in statuses or trial is None or trial.unloadable or trial.failure:
-        return "broken"
-    if not gpu.meets_requirement(facts, trial):
+    if "broken" in statuses or not (facts.trial and known.has_run and known.meets_requirement):
         return "broken"
     if "degraded" in statuses:
         return "degraded"
-    return "ok" if trial.inference else "unchecked"
+    return "ok" if known.trial.inference else "unchecked"
 
 
 def _kernel(trial: Trial) -> str | None:
@@ -43,14 +97,12 @@ def _kernel(trial: Trial) -> str | None:
 
 
 def judge(facts: Facts) -> Report:
-    findings = _findings(facts)
-    if facts.install_only:
-        # An image runs on other hosts, where no file is spare.
-        findings = [replace(finding, severity="error") for finding in findings]
-    trial = facts.trial or Trial()
+    known = _diagnose(facts)
+    findings = tuple(_finding(diagnosis, facts) for diagnosis in known.earlier)
+    trial = known.trial
     core, level = facts.install.manifest("core"), facts.install.manifest("level")
     return Report(
-        status=_status(facts, findings),
+        status=_status(facts, known, findings),
         selected=Selected(
             variant=facts.install.variant,
             level=level.level if level else None,
@@ -64,5 +116,5 @@ def judge(facts: Facts) -> Report:
         attempts=trial.loader.attempts,
         inference=trial.inference,
         model=facts.model,
-        findings=tuple(findings),
+        findings=findings,
     )

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from selector.probes.child import Child
 from selector.probes.libllama import Libllama
-from selector.rules.libraries import TOLERANCE
+from selector.probes.runs import Plan, run_model
+from selector.probes.trial import logit_error
+from selector.rules.results import TOLERANCE
 from tasks.demo.models import Model
 from tasks.upstream.source import Source
 from tasks.workspace import TaskError, output_of
 
 PERPLEXITY_TOLERANCE = 0.005
-_PROMPT = range(300, 367)  # no multiple of any tile's width
+_STEPS = (67, 1)  # no multiple of any tile's width
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,8 @@ def _logits(libraries: Path, model: Model) -> list[float]:
     """After a prompt, and after one more token: the matrix and the vector code both count."""
     core = Libllama(libraries)
     core.load_backends()
-    with core.context(model.path) as context:
-        context.use_all_cores()
-        context.decode(_PROMPT)
-        after_prompt = context.logits()
-        context.decode(_PROMPT[:1])
-        return after_prompt + context.logits()
+    plan = Plan(model.path, _STEPS, first_token=300, with_logits=True, threads=core.threads())
+    return run_model(core, plan).logits
 
 
 def _perplexity(programs: Path, model: Model) -> float:
@@ -52,7 +50,7 @@ def agreement(prefix: Path, native: Path, model: Model) -> Agreement:
         return Child(lambda: _logits(libraries, model), 600).result()
 
     ours, theirs = logits(prefix / "lib/llama-core"), logits(native)
-    error = sum((a - b) ** 2 for a, b in zip(ours, theirs, strict=True)) / sum(b**2 for b in theirs)
+    error = logit_error(ours, theirs)
     if model.seeded:
         return Agreement(model.name, error, None)
     return Agreement(

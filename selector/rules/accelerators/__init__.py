@@ -1,0 +1,68 @@
+"""What is particular to each accelerator: a module of its name, which defines ACCELERATOR.
+
+An accelerator without a module gets the defaults.
+"""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from selector.facts.providers import PROVIDERS
+from selector.findings import CODES, Grade
+from selector.findings.fixes import Switch
+from selector.report.host_file import Node
+from selector.rules.diagnosis import Known, Remedies, Remedy, Rule
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The way to a build that would use this host's GPU."""
+
+    remedy: Remedy
+    sees_gpu: bool = True  # False if the GPU may only be out of sight
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    name: str
+    ggml_name: str = ""  # in lower case, if ggml registers it under another name
+    codes: Mapping[str, Grade] = field(default_factory=dict)
+    providers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # as in PROVIDERS
+    remedies: Remedies = field(default_factory=dict)
+    rules: Sequence[Rule] = ()  # faults that the loader cannot see
+    notes: Sequence[Rule] = ()
+    needs_pin: bool = True  # False if the solver takes it on every host
+
+    # For an install that lacks it. Where `hardware` is named, it is not installed without an offer.
+    offer: Callable[[Known], Offer | None] = lambda known: None
+    hardware: str = ""
+
+    # For `recommend`: its variant, if that suits these hosts, and what a variant does on one host.
+    choose: Callable[[Sequence[Node]], Switch | None] = lambda nodes: None
+    outcome: Callable[[Node, str], str | None] = lambda node, variant: None
+
+
+@functools.cache
+def described() -> tuple[Accelerator, ...]:
+    """In the order of their names, which is the loader's."""
+    names = sorted(module.name for module in pkgutil.iter_modules(__path__))
+    return tuple(importlib.import_module(f"{__name__}.{name}").ACCELERATOR for name in names)
+
+
+def accelerator(name: str) -> Accelerator:
+    return next((found for found in described() if found.name == name), Accelerator(name))
+
+
+def name_for(ggml_name: str) -> str:
+    names = (found.name for found in described() if found.ggml_name == ggml_name)
+    return next(names, ggml_name) if ggml_name else ""
+
+
+def all_codes() -> dict[str, Grade]:
+    return CODES | {code: grade for found in described() for code, grade in found.codes.items()}
+
+
+def all_providers() -> dict[str, tuple[str, ...]]:
+    return PROVIDERS | {name: p for found in described() for name, p in found.providers.items()}

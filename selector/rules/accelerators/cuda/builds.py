@@ -1,0 +1,63 @@
+"""Which build would use these cards."""
+
+from collections.abc import Sequence
+
+from selector.facts import Install
+from selector.findings.fixes import Advice, Rebuild, Switch
+from selector.rules.accelerators import Offer
+from selector.rules.diagnosis import Known, Remedy
+from selector.rules.switching import do_without_gpu, switch_away
+from selector.variants import Version, variant_named
+from selector.variants.cuda import CudaVariant, best_cuda_variant, cuda_variants, runs_on
+
+Gpus = Sequence[tuple[Version, Version]]  # a (driver, card) pair for each card
+
+
+def installed_variant(install: Install) -> CudaVariant | None:
+    variant = variant_named(install.variant or "")
+    return variant if isinstance(variant, CudaVariant) else None
+
+
+def _code_for(variant: CudaVariant, gpus: Gpus) -> list[str]:
+    """Only what these cards run: with every architecture, the plugin compiles for hours."""
+    names = []
+    for driver, card in gpus:
+        if variant.serves(driver, card):
+            ptx = [name for name in variant.architectures if runs_on(name, card)]
+            names += variant.machine_code_for([card]) or ptx
+    return sorted(set(names))
+
+
+def switch_to(variant: CudaVariant, gpus: Gpus, runtime: str = "") -> Switch:
+    code = ",".join(_code_for(variant, gpus))
+    return Switch(variant.pin_name(runtime), ("--cuda-archs", code) if code else ())
+
+
+def better_build(known: Known, gpus: Gpus) -> Remedy:
+    best, install = best_cuda_variant(gpus), known.install
+    if best and best == installed_variant(install):
+        plugin = install.manifest("plugin", "cuda")
+        code = sorted({*_code_for(best, gpus), *(plugin.architectures if plugin else ())})
+        rebuild = Rebuild(best.name, ("--cuda-archs", ",".join(code)))
+        return Remedy((rebuild,), f"A {best.name} build with more architectures serves it.")
+    if best:
+        variant = install.manifest("variant")  # whoever chose the system's runtime keeps it
+        switch = switch_to(best, gpus, variant.runtime if variant else "")
+        return Remedy((switch,), f"The {best.name} build serves it.")
+
+    oldest = cuda_variants()[0]
+    reason, for_cuda = "No CUDA build serves it; Vulkan may.", do_without_gpu(known)
+    if any(oldest.serves(oldest.toolkit, card) for _, card in gpus):
+        reason = f"Update the driver to {oldest.first_driver} or later, or use Vulkan."
+        for_cuda = Advice(f"update NVIDIA's driver to {oldest.first_driver} or later")
+    return Remedy(for_cuda if known.require == "cuda" else switch_away(known, "vulkan"), reason)
+
+
+def offer(known: Known) -> Offer | None:
+    host = known.host
+    if host.nvidia.gpus:
+        return Offer(better_build(known, host.nvidia.gpus))
+    # The CUDA build then says what hides the card.
+    if "NVIDIA" in host.gpu_vendors or host.container or host.wsl or host.slurm_without_gpu:
+        return Offer(Remedy((Switch(cuda_variants()[0].name),)), sees_gpu=False)
+    return None

@@ -1,0 +1,101 @@
+"""Would `import llama_cpp` work, and use our core?"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from selector.facts import Binding
+from selector.facts.layout import LAYOUT
+from selector.findings.fixes import (
+    Add,
+    Advice,
+    Constrain,
+    Fix,
+    RemoveFromPypi,
+    SetVariable,
+    reinstall,
+    unset,
+)
+from selector.rules.diagnosis import Diagnosis, Known
+from selector.rules.search_paths import set_to
+from selector.variants import format_version
+
+_NUMPY_FOR_V2 = (2, 4)
+
+
+def _diversions(known: Known) -> dict[str, Path]:
+    """The variables that send the binding to another core."""
+    overrides = known.host.binding_overrides.items()
+    return {name: folder for name, folder in overrides if folder != known.install.library_dir}
+
+
+def _binding(known: Known) -> Binding | None:
+    """The binding, if it is meant to use our core."""
+    install = known.install
+    return install.binding if install.manifest("core") and not _diversions(known) else None
+
+
+def _restore(known: Known, binding: Binding) -> Fix:
+    install = known.install
+    if not binding.path.is_relative_to(install.prefix):
+        entries = known.host.variables.get("PYTHONPATH", "").split(":")
+        rest = [entry for entry in entries if os.path.normpath(entry) != str(binding.path.parent)]
+        if rest != entries:
+            return (set_to("PYTHONPATH", rest),)
+        if binding.in_user_site:
+            return (SetVariable("PYTHONNOUSERSITE", "1"),)
+        return Advice(f"keep {binding.path.parent} off Python's path, and do not work in it")
+    is_recorded = any(record.package == "llama-core-python" for record in install.records)
+    restore = reinstall("llama-core-python") if is_recorded else (Add("llama-core-python"),)
+    return (
+        restore
+        if binding.ours
+        else (RemoveFromPypi("llama-cpp-python", binding.installer), *restore)
+    )
+
+
+def _is_foreign(known: Known, binding: Binding) -> bool:
+    return binding.own_core and not binding.ours and not known.host.binding_overrides
+
+
+def diverted(known: Known) -> Iterator[Diagnosis]:
+    if known.install.binding and (diversions := _diversions(known)):
+        name, folder = next(iter(diversions.items()))
+        file = folder / LAYOUT.library("mtmd" if name == "MTMD_CPP_LIB" else "llama")
+        message = f"{name} makes the binding load {file}, not ours."
+        yield Diagnosis(
+            "stray-library", message, unset(name), {"file": str(file), "variable": name}
+        )
+
+
+def numpy_too_new(known: Known) -> Iterator[Diagnosis]:
+    binding, limit = _binding(known), format_version(_NUMPY_FOR_V2)
+    if binding and known.trial.loader.cpu_level == 1 and (binding.numpy or (0, 0)) >= _NUMPY_FOR_V2:
+        message = (
+            f"the binding cannot start: from {limit} on, numpy needs SSE4.2, which this CPU lacks."
+        )
+        yield Diagnosis("numpy-too-new", message, (Constrain(f"numpy<{limit}"),))
+
+
+def foreign(known: Known) -> Iterator[Diagnosis]:
+    if (binding := _binding(known)) and _is_foreign(known, binding):
+        core = binding.path / "lib" / LAYOUT.library("llama")
+        message = (
+            f"llama_cpp {binding.version} was installed with pip, and loads its own {core}, "
+            "not ours."
+        )
+        yield Diagnosis("binding-foreign", message, _restore(known, binding), {"file": str(core)})
+
+
+def mismatched(known: Known) -> Iterator[Diagnosis]:
+    binding, core = _binding(known), known.install.manifest("core")
+    if binding and core and binding.version != core.version and not _is_foreign(known, binding):
+        symbols = known.trial.missing_symbols
+        lacks = f", which has no {symbols[0]}" if symbols else ""
+        yield Diagnosis(
+            "binding-mismatch",
+            f"the binding in {binding.path} is {binding.version}, "
+            f"and the core is {core.version}{lacks}.",
+            _restore(known, binding),
+            {"binding": binding.version, "core": core.version},
+        )

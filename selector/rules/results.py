@@ -1,0 +1,53 @@
+"""Did the trial compute the right thing and, if not, which part is at fault?"""
+
+from collections.abc import Iterator
+
+from selector.findings.fixes import Advice, SetVariable, reinstall
+from selector.rules.diagnosis import Diagnosis, Known, Remedy
+from selector.rules.libraries import strays
+
+# Backends round differently, by under 1e-3 on the trial's model. A fault gives about 1.
+TOLERANCE = 1e-2
+
+
+def _part_at_fault(known: Known) -> tuple[str, Remedy]:
+    trial, variables = known.trial, known.host.variables
+    if known.install.self_compiled:
+        return "core", Remedy(Advice("rebuild that core"))
+    if trial.kernel_error is not None and trial.kernel_error <= TOLERANCE:
+        reason = "The CPU alone works. To get the accelerator back, update or reinstall its driver."
+        return "accelerator", Remedy((SetVariable("LLAMA_CORE_ACCELERATOR", "cpu"),), reason)
+    if trial.works_untuned and variables.get("LLAMA_CORE_TUNING", "").strip().lower() != "off":
+        reason = "Upstream's CPU code works, so please report this to llama-core."
+        return "tuning", Remedy((SetVariable("LLAMA_CORE_TUNING", "off"),), reason)
+    return "core", Remedy(reinstall("libllama-core"))
+
+
+def failed_trial(known: Known) -> Iterator[Diagnosis]:
+    if not (failure := known.trial.failure) or strays(known):
+        return
+    part, remedy = _part_at_fault(known)
+    lead = "with the accelerator, the trial" if part == "accelerator" else "the trial"
+    # A first compile of PTX, or a cold network disk, can outlast the deadline too.
+    patience = "If it is only slow, raise --timeout." if failure.code == "timeout" else ""
+    message = " ".join(filter(None, (f"{lead} {failure.message}.", remedy.reason, patience)))
+    code = "accelerator-failed" if part == "accelerator" else "trial-failed"
+    yield Diagnosis(code, message, remedy.fix, {"failure": failure.code, "fault_in": part})
+
+
+def wrong_result(known: Known) -> Iterator[Diagnosis]:
+    trial = known.trial
+    if not trial.inference or trial.failure or strays(known):
+        return
+    device, error = trial.inference.device, trial.inference.error
+    if (trial.kernel_error or 0) > TOLERANCE:  # also behind a GPU, which may get only some layers
+        device, error = f"the CPU kernel {trial.loader.kernel}", trial.kernel_error or 0
+    if error > TOLERANCE:
+        part, remedy = _part_at_fault(known)
+        message = (
+            f"{device} computed wrong logits: their error is {error:.2g}, and {TOLERANCE:g} is "
+            f"the limit. {remedy.reason}"
+        )
+        yield Diagnosis(
+            "wrong-result", message.strip(), remedy.fix, {"error": error, "fault_in": part}
+        )

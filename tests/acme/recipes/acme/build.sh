@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+private="${PREFIX}/lib/llama-core"
+"${CC}" -shared -fPIC -Wall -Werror -I"${PREFIX}/include/llama-core" -Ivendor/llama.cpp/ggml/src \
+  "${RECIPE_DIR}/plugin.c" -o "${private}/libggml-acme.so" \
+  -L"${private}" -Wl,-rpath,"${private}" -lggml-base -lggml-cpu-x64
+python "${RECIPE_DIR}/manifest.py" "${PKG_NAME}" plugin lib/llama-core/libggml-acme.so --fields '{"backend": "acme"}'

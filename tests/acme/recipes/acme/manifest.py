@@ -1,0 +1,1 @@
+../../../../recipes/core/manifest.py

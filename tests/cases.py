@@ -1,0 +1,246 @@
+"""One table of hosts, installs and variables, which the hook, the loader and `verify` all meet."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tests.installs import install_upstream_binding, replace_file
+from tests.places import CONTAINER, GPU_NODE
+from tests.stand_in import V100
+
+INSTALLS = {
+    "plain": ("llama-core-python",),
+    "pinned": ("llama-core-cpu",),
+    "cuda12": ("llama-core-cuda12", "llama-core-python"),
+    "vulkan": ("llama-core-vulkan", "llama-core-python", "mesa-lavapipe"),
+}
+SAME, SILENT = "the same code", None
+
+
+@dataclass(frozen=True)
+class Case:
+    status: str
+    code: str | None = None
+    variables: dict = field(default_factory=dict)
+    install: str = "plain"
+    change: Callable | None = None  # damages a copy of the install
+    files: dict = field(default_factory=dict)  # of the host
+    driver: dict | None = None  # a scene of the NVIDIA stand-in
+    loader: str | None = SAME  # it knows only what it loads
+    hook_sees_it: bool = True  # the hook asks no driver, and opens no library
+
+
+def delete(*patterns):
+    def change(env):
+        for pattern in patterns:
+            (path,) = env.prefix.glob(pattern)
+            path.unlink()
+
+    return change
+
+
+def overwrite(pattern, content):
+    return lambda env: replace_file(next(env.prefix.glob(pattern)), content)
+
+
+def pip_replaces_the_binding(env):
+    install_upstream_binding(env.site_packages, core=env.lib)
+
+
+def older_tools(env):
+    manifest = env.prefix / "share/llama-core/llama-core-tools.json"
+    version = json.loads(manifest.read_bytes())["version"].encode()
+    for path in (manifest, manifest.with_suffix(".flat")):
+        replace_file(path, path.read_bytes().replace(version, b"0.3.16"))
+
+
+def asked(**values):
+    return {f"LLAMA_CORE_{name}": value for name, value in values.items()}
+
+
+def nvidia(version):
+    return GPU_NODE | {"/sys/module/nvidia/version": f"{version}\n"}
+
+
+MANIFESTS = "share/llama-core"
+NO_VULKAN = {"VK_DRIVER_FILES": "/none"}
+NO_CUDA_PLUGIN = delete("lib/llama-core/libggml-cuda.so")
+HEALTHY_CARD = {"files": nvidia("575.57.08"), "driver": {}}
+
+CASES = {
+    "healthy": Case("ok"),
+    "variables as people type them": Case(
+        "ok", None, asked(ACCELERATOR=" Cpu\r", CPU="SSE42 ", LOG="\tWarning", TUNING="OFF")
+    ),
+    "empty variables": Case("ok", None, asked(ACCELERATOR="", CPU=" ", REQUIRE="")),
+    "level as a cap": Case("ok", None, asked(CPU="V2")),
+    "misspelt accelerator": Case("degraded", "invalid-variable", asked(ACCELERATOR="cdua")),
+    "accelerator that only contains cpu": Case(
+        "degraded", "invalid-variable", asked(ACCELERATOR="nocpu")
+    ),
+    "two accelerators": Case("degraded", "invalid-variable", asked(ACCELERATOR="auto cpu")),
+    "pattern for an accelerator": Case("degraded", "invalid-variable", asked(ACCELERATOR="*")),
+    "accelerator of another system": Case(
+        "degraded", "invalid-variable", asked(ACCELERATOR="metal")
+    ),
+    "add-on as an accelerator": Case("degraded", "invalid-variable", asked(ACCELERATOR="blas")),
+    "misspelt kernel": Case("degraded", "invalid-variable", asked(CPU="haswel")),
+    "misspelt log level": Case("degraded", "invalid-variable", asked(LOG="errors")),
+    "misspelt tuning": Case("degraded", "invalid-variable", asked(TUNING="0")),
+    "CUDA is asked of the CPU build": Case(
+        "degraded", "accelerator-not-installed", asked(ACCELERATOR="CUDA")
+    ),
+    "Vulkan is asked of the CPU build": Case(
+        "degraded", "accelerator-not-installed", asked(ACCELERATOR="vulkan")
+    ),
+    "a GPU is required of the CPU build": Case(
+        "broken", "accelerator-not-installed", asked(REQUIRE="gpu")
+    ),
+    "CUDA is required of the CPU build": Case(
+        "broken", "accelerator-not-installed", asked(REQUIRE="cuda")
+    ),
+    "the CPU is asked for and a GPU required": Case(
+        "broken", "requirement-unmet", asked(ACCELERATOR="cpu", REQUIRE="gpu")
+    ),
+    "unused GPU": Case("degraded", "gpu-unused", **HEALTHY_CARD),
+    "unused GPU that is required": Case(
+        "broken", "gpu-unused", asked(REQUIRE="gpu"), **HEALTHY_CARD
+    ),
+    "unused GPU, by a pin": Case("ok", install="pinned", **HEALTHY_CARD),
+    "unused GPU, by a variable": Case("ok", None, asked(ACCELERATOR="cpu"), **HEALTHY_CARD),
+    "unused GPU that is hidden": Case("ok", None, {"CUDA_VISIBLE_DEVICES": "-1"}, **HEALTHY_CARD),
+    "missing companion": Case(
+        "broken", "library-missing", change=delete("lib/llama-core/libmtmd.so"), loader=SILENT
+    ),
+    "missing trial": Case(
+        "broken", "library-missing", change=delete("lib/llama-core/libggml-trial.so"), loader=SILENT
+    ),
+    "missing RPC plugin": Case(
+        "degraded",
+        "plugin-missing",
+        change=delete("lib/llama-core/libggml-rpc.so"),
+        loader="library-missing",
+    ),
+    "missing kernel": Case(
+        "degraded",
+        "kernel-missing",
+        asked(CPU="sse42"),
+        change=delete("lib/llama-core/libggml-cpu-sse42.so"),
+        loader="library-missing",
+    ),
+    "missing tools": Case(
+        "broken",
+        "library-missing",
+        change=delete(f"{MANIFESTS}/llama-core-tools.json"),
+        loader=SILENT,
+    ),
+    "missing variant": Case(
+        "broken", "library-missing", change=delete(f"{MANIFESTS}/llama-core.json"), loader=SILENT
+    ),
+    "missing core": Case(
+        "broken",
+        "core-not-installed",
+        change=delete(f"{MANIFESTS}/libllama-core.json"),
+        loader=SILENT,
+    ),
+    "damaged manifest": Case(
+        "broken", "manifest-invalid", change=overwrite(f"{MANIFESTS}/llama-core.json", b'{"kind":')
+    ),
+    "mixed versions": Case("broken", "version-mismatch", change=older_tools, loader=SILENT),
+    "damaged kernel": Case(
+        "degraded",
+        "library-unloadable",
+        asked(CPU="sse42"),
+        change=overwrite("lib/llama-core/libggml-cpu-sse42.so", b"?"),
+        hook_sees_it=False,
+    ),
+    "pip has replaced the binding": Case(
+        "degraded", "binding-foreign", change=pip_replaces_the_binding, loader=SILENT
+    ),
+    "binding of another version": Case(
+        "broken",
+        "binding-mismatch",
+        change=overwrite(
+            "lib/python*/site-packages/llama_cpp/__init__.py", b'__version__ = "0.3.16"'
+        ),
+        loader=SILENT,
+    ),
+    "binding is sent to another core": Case(
+        "degraded", "stray-library", {"LLAMA_CPP_LIB_PATH": "/usr/lib"}, loader=SILENT
+    ),
+    "CUDA build with no driver": Case("degraded", "cuda-no-driver", install="cuda12"),
+    "CUDA build with no driver, required": Case(
+        "broken", "cuda-no-driver", asked(REQUIRE="gpu"), "cuda12"
+    ),
+    "CUDA build on the CPU by choice": Case("ok", None, asked(ACCELERATOR="cpu"), "cuda12"),
+    "Vulkan is asked of the CUDA build": Case(
+        "degraded", "accelerator-not-installed", asked(ACCELERATOR="vulkan"), "cuda12"
+    ),
+    "CUDA build in a container with no GPU": Case(
+        "degraded",
+        "cuda-no-device",
+        install="cuda12",
+        files=CONTAINER | {"/sys/module/nvidia/version": "575.57.08\n"},
+        driver={"cards": []},
+    ),
+    "CUDA build on an old driver": Case(
+        "degraded",
+        "cuda-driver-too-old",
+        install="cuda12",
+        files=nvidia("470.256.02"),
+        driver={"cuda": "11.4"},
+    ),
+    "CUDA build with every GPU hidden": Case(
+        "degraded", "cuda-devices-hidden", {"CUDA_VISIBLE_DEVICES": ""}, "cuda12", **HEALTHY_CARD
+    ),
+    "CUDA build without code for the card": Case(
+        "degraded",
+        "cuda-card-unsupported",
+        install="cuda12",
+        files=nvidia("575.57.08"),
+        driver={"cards": [V100]},
+        hook_sees_it=False,
+    ),
+    "missing CUDA plugin": Case(
+        "degraded",
+        "plugin-missing",
+        install="cuda12",
+        change=NO_CUDA_PLUGIN,
+        loader="library-missing",
+        **HEALTHY_CARD,
+    ),
+    "missing CUDA plugin, required": Case(
+        "broken",
+        "plugin-missing",
+        asked(REQUIRE="cuda"),
+        "cuda12",
+        NO_CUDA_PLUGIN,
+        loader="library-missing",
+        **HEALTHY_CARD,
+    ),
+    "missing CUDA package, on the CPU by choice": Case(
+        "degraded",
+        "plugin-missing",
+        asked(ACCELERATOR="cpu"),
+        "cuda12",
+        delete(f"{MANIFESTS}/libllama-core-cuda.json"),
+        loader=SILENT,
+    ),
+    "missing CUDA runtime": Case(
+        "degraded",
+        "cuda-runtime-missing",
+        install="cuda12",
+        change=delete("lib/libcudart.so.12"),
+        **HEALTHY_CARD,
+    ),
+    "Vulkan build with no driver": Case(
+        "degraded", "vulkan-no-device", NO_VULKAN, "vulkan", hook_sees_it=False
+    ),
+    "missing Vulkan package": Case(
+        "degraded",
+        "plugin-missing",
+        NO_VULKAN,
+        "vulkan",
+        delete(f"{MANIFESTS}/libllama-core-vulkan.json"),
+    ),
+}

@@ -1,0 +1,38 @@
+"""Facts with every message replaced, and the part of a report that must not depend on them."""
+
+from dataclasses import replace
+
+from selector.rules import judge
+
+_PROSE = ("detail", "status_name")  # fields that quote a driver or the dynamic loader
+
+
+def _blank(evidence):
+    return evidence and replace(evidence, message="x")
+
+
+def wordless(facts):
+    """The facts, with "x" for each message of the loader and of the trial."""
+    if not (trial := facts.trial):
+        return facts
+    loader = replace(
+        trial.loader,
+        attempts=tuple(replace(attempt, reason="x") for attempt in trial.loader.attempts),
+        problems=tuple(
+            replace(_blank(p), fields={k: "x" if k in _PROSE else v for k, v in p.fields.items()})
+            for p in trial.loader.problems
+        ),
+    )
+    blanked = replace(
+        trial,
+        loader=loader,
+        unloadable=_blank(trial.unloadable),
+        failure=_blank(trial.failure),
+        tools_failure=_blank(trial.tools_failure),
+    )
+    return replace(facts, trial=blanked)
+
+
+def decisions(facts):
+    report = judge(facts)
+    return report.status, [(finding.code, finding.fix) for finding in report.findings]
