@@ -157,6 +157,12 @@ CASES = {
     "pip has replaced the binding": Case(
         "degraded", "binding-foreign", change=pip_replaces_the_binding, loader=SILENT
     ),
+    "pip has removed the binding": Case(
+        "broken",
+        "library-missing",
+        change=delete("lib/python3.??/site-packages/llama_cpp/__init__.py"),
+        loader=SILENT,
+    ),
     "binding of another version": Case(
         "broken",
         "binding-mismatch",

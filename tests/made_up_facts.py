@@ -246,6 +246,9 @@ CASES = {
     "wrong logits in our kernel, behind a GPU": Case(
         scene(**ON_CUDA, kernel_error=1), "broken", "wrong-result", "export LLAMA_CORE_TUNING=off"
     ),
+    "wrong logits now and then, on the CPU beside a plugin": Case(
+        scene(manifests=CUDA12, error=1), "broken", "wrong-result", "export LLAMA_CORE_TUNING=off"
+    ),
     "NaN in any CPU code": Case(
         scene(error=1, kernel_error=1, works_untuned=False), "broken", "wrong-result", REINSTALL
     ),
@@ -279,6 +282,17 @@ CASES = {
         "binding-foreign",
         "run `/env/bin/python -m pip uninstall -y llama-cpp-python`, "
         "then unpack llama-core-python here.",
+    ),
+    "pip's binding beside a core that has none": Case(
+        replace(
+            scene(),
+            install=f.Install(
+                PREFIX, LIB, PIXI, (replace(CORE, version="0.0.7"),), binding=FROM_PIP
+            ),
+        ),
+        "degraded",
+        "binding-foreign",
+        "keep llama_cpp in another environment, since no binding fits this core.",
     ),
     "binding of another version": Case(
         scene(binding=replace(OURS, version="2")),
@@ -375,6 +389,25 @@ CASES = {
     ),
     "unused card that only the loader sees": Case(
         scene(problem("cuda", "gpu-unused")), "degraded", "gpu-unused", "pixi add llama-core-cuda12"
+    ),
+    "card out of sight, and no CUDA build yet": Case(
+        scene(
+            problem("cuda", "gpu-unused"),
+            manager=f.Manager("pixi", clone=f.Clone(Path("/clone"), frozenset())),
+        ),
+        "degraded",
+        "gpu-unused",
+        "run `llama-core recommend` where nvidia-smi shows the card, to get a build for that "
+        "card alone; one for every card takes hours.",
+    ),
+    "unused card, and a channel without CUDA": Case(
+        scene(
+            host=nvidia(),
+            manager=f.Manager("pixi", channel="/a", offered=frozenset({"llama-core"})),
+        ),
+        "degraded",
+        "gpu-unused",
+        "build llama-core-cuda12 in the same way as the channel /a, and install it.",
     ),
     "driver that hangs": Case(
         scene(host=f.Host(f.Nvidia(failure="hung"))),

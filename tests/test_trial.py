@@ -59,6 +59,11 @@ def test_nan_in_all_cpu_code_is_blamed_on_the_core_and_on_no_gpu(env, tmp_path):
     assert " libllama-core=" in finding["fix"]
 
 
+def test_host_that_refuses_threads_is_not_blamed_on_the_tuning(env):
+    finding = only_fault(env.verify(env={"OMP_STACKSIZE": "100000G"}, status=1))
+    assert (finding["code"], finding["evidence"]["fault_in"]) == ("trial-failed", "core")
+
+
 @pytest.mark.parametrize("cap", ["", "v3", "v1"])
 def test_healthy_kernel_agrees_with_upstreams_code(env, cap):
     assert env.verify(env={"LLAMA_CORE_CPU": cap})["inference"]["error"] < ROUNDING

@@ -31,7 +31,9 @@ def run(args: argparse.Namespace) -> Result:
     if not manager.channel:
         manager = replace(manager, channel="./output", clone=Clone(Path(), frozenset()))
         remarks = ["# Run this in a clone of llama-core."]
-    install = replace(install, manager=replace(manager, creator=manager.creator or "conda"))
+    # The answer is always a command, since it may be meant for another host.
+    manager = replace(manager, creator=manager.creator or "conda", offered=None)
+    install = replace(install, manager=manager)
     command = render((choice.switch,), install, probe_host(Nvidia()).shell).text
     data = {
         "schema": 1,

@@ -59,6 +59,7 @@ class Manager:
     channel: str | None = None
     environment: str | None = None  # of a pixi workspace, if not the default
     clone: Clone | None = None
+    offered: frozenset[str] | None = None  # the channel's packages, if it is a folder
     uses_channel: bool = True  # False if nothing here came from a channel that has llama-core
     creator: str | None = None  # for pip: a program on PATH that makes conda environments
 

@@ -12,8 +12,6 @@ from selector.variants import pin_package, variant_named
 
 Command = Sequence[str]
 
-_FROM_A_CLONE = "build a clone of llama-core, and install {} from its output/ with pixi or conda"
-
 
 @dataclass(frozen=True)
 class Wording:
@@ -56,7 +54,14 @@ def _pip(install: Install, *arguments: str) -> Command:
     return [str(install.prefix / LAYOUT.python), "-m", "pip", *arguments]
 
 
+def _is_out_of_reach(manager: Manager, package: str) -> bool:
+    """Whether the channel lacks it, and we do not know how that channel is built."""
+    return not manager.clone and bool(manager.offered) and package not in (manager.offered or ())
+
+
 def _add(manager: Manager, package: str) -> list[Command]:
+    if _is_out_of_reach(manager, package):
+        raise _NoCommandError
     if manager.uses_channel and manager.name != "pip":
         return [_install(manager, package)]
     if not manager.channel or manager.name == "pixi-global":
@@ -82,6 +87,8 @@ def _build_if_absent(
 def _switch(install: Install, step: fixes.Switch) -> list[Command]:
     manager, wanted, present = install.manager, pin_package(step.variant), install.manifest("pin")
     commands = _build_if_absent(manager, wanted, step.variant, step.build_options)
+    if commands and step.advice_if_unbuilt:
+        raise _NoCommandError
     # conda and pixi need another pin removed first.
     if present and present.package != wanted and manager.name != "pip":
         commands.append(_remove(manager, present.package))
@@ -159,6 +166,12 @@ def _commands(step: fixes.Step, install: Install) -> list[Command]:
     raise _NoCommandError
 
 
+def _build_and_install(manager: Manager, package: str) -> str:
+    if _is_out_of_reach(manager, package):
+        return f"build {package} in the same way as the channel {manager.channel}, and install it"
+    return f"build a clone of llama-core, and install {package} from its output/ with pixi or conda"
+
+
 def _clause(step: fixes.Step, install: Install, shell: Shell) -> str:
     is_unpacked = install.manager.name == "pip" and bool(
         install.manifests or install.damaged_manifests
@@ -171,9 +184,9 @@ def _clause(step: fixes.Step, install: Install, shell: Shell) -> str:
         case fixes.Add(package) if is_unpacked:
             return f"unpack {package} here"
         case fixes.Add(package):
-            return _FROM_A_CLONE.format(package)
-        case fixes.Switch(variant):
-            return _FROM_A_CLONE.format(pin_package(variant))
+            return _build_and_install(install.manager, package)
+        case fixes.Switch(variant, _, advice):
+            return advice or _build_and_install(install.manager, pin_package(variant))
         case fixes.Rebuild(variant, options):
             command = command_line(_build(Clone(Path(), frozenset()), variant, options), shell)
             return f"run `{command}` in a clone of llama-core, and install from that"

@@ -49,6 +49,7 @@ class Switch:
 
     variant: str
     build_options: tuple[str, ...] = ()  # for a clone that has yet to build it
+    advice_if_unbuilt: str = ""  # in place of that build, if the options for it are unknown
 
 
 @dataclass(frozen=True)

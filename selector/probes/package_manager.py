@@ -27,11 +27,16 @@ def _channel(meta: Path) -> str | None:
     return None
 
 
+def _offered(channel: str | None) -> frozenset[str] | None:
+    if not channel or not Path(channel).is_absolute():
+        return None
+    return frozenset(file.name.rsplit("-", 2)[0] for file in Path(channel).glob("*/*.conda"))
+
+
 def _clone(channel: str | None) -> Clone | None:
     if not channel or not os.access(Path(channel).parent / "pixiw", os.X_OK):
         return None
-    files = Path(channel).glob("*/*.conda")
-    return Clone(Path(channel).parent, frozenset(file.name.rsplit("-", 2)[0] for file in files))
+    return Clone(Path(channel).parent, _offered(channel) or frozenset())
 
 
 def _channel_within_reach() -> str | None:
@@ -83,4 +88,10 @@ def probe_manager(prefix: Path) -> Manager:
         manager = _pixi(prefix) if (meta / "pixi").exists() else _conda(prefix)
     used = _channel(meta)
     channel = used or _channel_within_reach()
-    return replace(manager, channel=channel, clone=_clone(channel), uses_channel=bool(used))
+    return replace(
+        manager,
+        channel=channel,
+        clone=_clone(channel),
+        offered=_offered(channel),
+        uses_channel=bool(used),
+    )

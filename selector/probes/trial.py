@@ -159,10 +159,10 @@ def probe_trial(install: Install, require: str, seconds: float) -> Trial:
             write_model(plan.model, kinds=_KINDS)
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}; set TMPDIR to another.") from error
-        # They run side by side, so the extra ones leave the other CPUs to the first.
-        on_cpu = replace(plan, on_cpu=True, threads=1)
+        on_cpu = replace(plan, on_cpu=True)
         children = [start(plan, {}), start(on_cpu, _REFERENCE)]
-        if any(manifest.kind == "plugin" for manifest in install.manifests):
+        has_plugin = any(manifest.kind == "plugin" for manifest in install.manifests)
+        if has_plugin or install.self_compiled or "GGML_BACKEND_PATH" in os.environ:
             children.append(start(on_cpu, _KERNEL_ALONE))
         usual, untuned, *kernel_alone = map(_outcome, children)
     trial = _compare(usual, (*kernel_alone, usual)[0], untuned)

@@ -21,6 +21,7 @@ from selector.rules.search_paths import set_to
 from selector.variants import format_version
 
 _NUMPY_FOR_V2 = (2, 4)
+_BUILT_WITHOUT_BINDING = "0.0."  # the versions of `build --llama-cpp`
 
 
 def _diversions(known: Known) -> dict[str, Path]:
@@ -45,6 +46,8 @@ def _restore(known: Known, binding: Binding) -> Fix:
         if binding.in_user_site:
             return (SetVariable("PYTHONNOUSERSITE", "1"),)
         return Advice(f"keep {binding.path.parent} off Python's path, and do not work in it")
+    if (core := install.manifest("core")) and core.version.startswith(_BUILT_WITHOUT_BINDING):
+        return Advice("keep llama_cpp in another environment, since no binding fits this core")
     is_recorded = any(record.package == "llama-core-python" for record in install.records)
     restore = reinstall("llama-core-python") if is_recorded else (Add("llama-core-python"),)
     return (

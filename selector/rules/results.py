@@ -10,14 +10,26 @@ from selector.rules.libraries import strays
 TOLERANCE = 1e-2
 
 
+def _setting(known: Known, name: str) -> str:
+    """From the host: a run that crashed has left no account of its loader."""
+    return known.host.variables.get(name, "").strip().lower()
+
+
+def _may_have_used_a_plugin(known: Known) -> bool:
+    if inference := known.trial.inference:
+        return inference.accelerator != "cpu" or bool(set(inference.products) - {"CPU"})
+    return _setting(known, "LLAMA_CORE_ACCELERATOR") != "cpu"
+
+
 def _part_at_fault(known: Known) -> tuple[str, Remedy]:
-    trial, variables = known.trial, known.host.variables
+    trial = known.trial
     if known.install.self_compiled:
         return "core", Remedy(Advice("rebuild that core"))
-    if trial.kernel_error is not None and trial.kernel_error <= TOLERANCE:
+    kernel_is_right = trial.kernel_error is not None and trial.kernel_error <= TOLERANCE
+    if kernel_is_right and _may_have_used_a_plugin(known):
         reason = "The CPU alone works. To get the accelerator back, update or reinstall its driver."
         return "accelerator", Remedy((SetVariable("LLAMA_CORE_ACCELERATOR", "cpu"),), reason)
-    if trial.works_untuned and variables.get("LLAMA_CORE_TUNING", "").strip().lower() != "off":
+    if trial.works_untuned and _setting(known, "LLAMA_CORE_TUNING") != "off":
         reason = "Upstream's CPU code works, so please report this to llama-core."
         return "tuning", Remedy((SetVariable("LLAMA_CORE_TUNING", "off"),), reason)
     return "core", Remedy(reinstall("libllama-core"))
@@ -41,7 +53,7 @@ def wrong_result(known: Known) -> Iterator[Diagnosis]:
         return
     device, error = trial.inference.device, trial.inference.error
     if (trial.kernel_error or 0) > TOLERANCE:  # also behind a GPU, which may get only some layers
-        device, error = f"the CPU kernel {trial.loader.kernel}", trial.kernel_error or 0
+        device, error = "the CPU kernel", trial.kernel_error or 0
     if error > TOLERANCE:
         part, remedy = _part_at_fault(known)
         message = (

@@ -33,6 +33,14 @@ def switch_to(variant: CudaVariant, gpus: Gpus, runtime: str = "") -> Switch:
     return Switch(variant.pin_name(runtime), ("--cuda-archs", code) if code else ())
 
 
+def switch_for_unseen_card() -> Switch:
+    advice = (
+        "run `llama-core recommend` where nvidia-smi shows the card, to get a build for that "
+        "card alone; one for every card takes hours"
+    )
+    return Switch(cuda_variants()[0].name, advice_if_unbuilt=advice)
+
+
 def better_build(known: Known, gpus: Gpus) -> Remedy:
     best, install = best_cuda_variant(gpus), known.install
     if best and best == installed_variant(install):
@@ -59,5 +67,5 @@ def offer(known: Known) -> Offer | None:
         return Offer(better_build(known, host.nvidia.gpus))
     # The CUDA build then says what hides the card.
     if "NVIDIA" in host.gpu_vendors or host.container or host.wsl or host.slurm_without_gpu:
-        return Offer(Remedy((Switch(cuda_variants()[0].name),)), sees_gpu=False)
+        return Offer(Remedy((switch_for_unseen_card(),)), sees_gpu=False)
     return None

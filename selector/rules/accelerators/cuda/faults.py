@@ -11,10 +11,14 @@ from selector.findings.fixes import (
     Advice,
     Run,
     SetVariable,
-    Switch,
     unset,
 )
-from selector.rules.accelerators.cuda.builds import Gpus, better_build, installed_variant
+from selector.rules.accelerators.cuda.builds import (
+    Gpus,
+    better_build,
+    installed_variant,
+    switch_for_unseen_card,
+)
 from selector.rules.diagnosis import Diagnosis, Known, Remedies, Remedy
 from selector.rules.search_paths import variable_that_loads
 from selector.rules.switching import do_without_gpu, switch_away
@@ -160,5 +164,5 @@ def unused_card(known: Known) -> Iterator[Diagnosis]:
         message = f"{message.format_map(evidence)} {remedy.reason}"
         yield Diagnosis("gpu-unused", message, remedy.fix, evidence, "cuda")
     elif seen:
-        switch = Switch(cuda_variants()[0].name)
+        switch = switch_for_unseen_card()
         yield Diagnosis("gpu-unused", seen[0].message, (switch,), seen[0].fields, "cuda")
