@@ -25,6 +25,7 @@ function(llama_core_adjust_programs)
     endif()
   endforeach()
   include(${LLAMA_CORE_RECIPE_DIR}/tools.cmake)
+  include(${LLAMA_CORE_RECIPE_DIR}/batches.cmake)
 endfunction()
 
 # Upstream defines those targets after this point.
