@@ -1,4 +1,4 @@
-# Included by ggml/src/CMakeLists.txt (patch 0001): compiles this folder into libggml.
+# Included by ../core.cmake: compiles this folder into libggml.
 file(GLOB_RECURSE loader_sources ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 if(WIN32)
   list(FILTER loader_sources EXCLUDE REGEX "/posix.cpp$")
