@@ -50,8 +50,15 @@ def test_each_pin_is_built_once(rendered_channel):
     ]
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize(("cuda", "spec", "build", "rank"), TABLE)
+def rows_at_each_level():
+    """Those without the mark still hold every row and every level."""
+    for index, row in enumerate(TABLE):
+        for level in LEVELS:
+            is_sampled = level == index % len(LEVELS) + 1
+            yield pytest.param(*row, level, marks=[] if is_sampled else [pytest.mark.exhaustive])
+
+
+@pytest.mark.parametrize(("cuda", "spec", "build", "rank", "level"), list(rows_at_each_level()))
 @pytest.mark.parametrize("manager", MANAGERS)
 def test_solver_picks(rendered_channel, tmp_path, manager, cuda, spec, build, rank, level):
     solution = solve(manager, tmp_path, rendered_channel, spec, cuda=cuda, archspec=LEVELS[level])

@@ -32,6 +32,7 @@ jobs:
       - name: Make room for the tests' environments
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: .ci/run
+      - run: ./pixiw run test-solver
       - uses: actions/upload-artifact@v4
         with:
           name: core
