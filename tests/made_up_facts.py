@@ -12,7 +12,7 @@ CORE = f.Manifest("core", "libllama-core", "1", tuple(f"lib/llama-core/lib{n}.so
 TOOLS = f.Manifest("tools", "llama-core-tools", "1")
 PIN = f.Manifest("pin", "llama-core-old", "1")
 PIXI = f.Manager("pixi")
-CLONE = f.Clone(Path("/clone"), frozenset({"llama-core", "llama-core-cuda12"}))
+BUILT = frozenset({"llama-core", "llama-core-cuda12"})
 OURS = f.Binding(PREFIX / "site/llama_cpp", "1", ours=True, own_core=False)
 FROM_PIP = replace(OURS, ours=False, own_core=True)
 
@@ -87,7 +87,7 @@ def setting(**variables):
 
 CRASH = f.Failure("signal", "died of SIGSEGV")
 NO_CHANNEL = {"uses_channel": False}
-WITH_CLONE = {"channel": "/clone/output", "clone": CLONE}
+WITH_CLONE = {"channel": "/clone/output", "clone": Path("/clone"), "offered": BUILT}
 REINSTALL = "pixi reinstall libllama-core"
 REPORT = "report this to llama-core, with the output of `llama-core inspect`."
 SWITCH = "pixi remove llama-core-old && pixi add llama-core-"
@@ -393,7 +393,7 @@ CASES = {
     "card out of sight, and no CUDA build yet": Case(
         scene(
             problem("cuda", "gpu-unused"),
-            manager=f.Manager("pixi", clone=f.Clone(Path("/clone"), frozenset())),
+            manager=f.Manager("pixi", clone=Path("/clone")),
         ),
         "degraded",
         "gpu-unused",

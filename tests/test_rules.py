@@ -88,7 +88,7 @@ INSTALLS = st.builds(
         some("pixi", "pixi-global", "conda", "pip"),
         several(TEXT),
         st.none() | TEXT,
-        clone=st.none() | st.builds(f.Clone, PATHS, st.just(frozenset())),
+        clone=st.none() | PATHS,
         uses_channel=st.booleans(),
         creator=some(None, "conda"),
     ),

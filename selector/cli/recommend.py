@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from selector.cli.result import Result
-from selector.facts import Clone, Nvidia
 from selector.findings.commands import render
-from selector.probes.host import probe_host
+from selector.probes.host import probe_host, probe_shell
 from selector.probes.install import probe_install
 from selector.probes.nvidia import NvidiaProbe
 from selector.report.host_file import Node, read_host_file
@@ -29,12 +28,13 @@ def run(args: argparse.Namespace) -> Result:
     install, remarks = probe_install(args.prefix), []
     manager = install.manager
     if not manager.channel:
-        manager = replace(manager, channel="./output", clone=Clone(Path(), frozenset()))
+        manager = replace(manager, channel="./output", clone=Path())
         remarks = ["# Run this in a clone of llama-core."]
     # The answer is always a command, since it may be meant for another host.
-    manager = replace(manager, creator=manager.creator or "conda", offered=None)
+    offered = manager.offered if manager.clone else None
+    manager = replace(manager, creator=manager.creator or "conda", offered=offered)
     install = replace(install, manager=manager)
-    command = render((choice.switch,), install, probe_host(Nvidia()).shell).text
+    command = render((choice.switch,), install, probe_shell()).text
     data = {
         "schema": 1,
         "variant": choice.switch.variant,

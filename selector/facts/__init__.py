@@ -43,14 +43,6 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Clone:
-    """A checkout of llama-core, whose output/ is a channel."""
-
-    folder: Path
-    packages: frozenset[str]  # those that it has built
-
-
-@dataclass(frozen=True)
 class Manager:
     """The tool that made an environment, and what a command needs to reach it from here."""
 
@@ -58,7 +50,7 @@ class Manager:
     target: tuple[str, ...] = ()
     channel: str | None = None
     environment: str | None = None  # of a pixi workspace, if not the default
-    clone: Clone | None = None
+    clone: Path | None = None  # the checkout of llama-core whose output/ is the channel
     offered: frozenset[str] | None = None  # the channel's packages, if it is a folder
     uses_channel: bool = True  # False if nothing here came from a channel that has llama-core
     creator: str | None = None  # for pip: a program on PATH that makes conda environments

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from selector.facts import Clone, Install, Manager, Shell
+from selector.facts import Install, Manager, Shell
 from selector.facts.layout import LAYOUT
 from selector.findings import fixes
 from selector.findings.shells import command_line, variable_line
@@ -32,10 +32,10 @@ def _command(manager: Manager, verb: str, *arguments: str) -> Command:
     return [*manager.name.split("-"), *verb.split(), *manager.target, *arguments]
 
 
-def _build(clone: Clone, variant: str, options: Sequence[str] = ()) -> Command:
+def _build(clone: Path, variant: str, options: Sequence[str] = ()) -> Command:
     known = variant_named(variant)
     names = [known.name if known else variant] if variant else []
-    return [f"{clone.folder}/pixiw", "run", "build", *names, *options]
+    return [f"{clone}/pixiw", "run", "build", *names, *options]
 
 
 def _install(manager: Manager, spec: str) -> Command:
@@ -80,8 +80,8 @@ def _add(manager: Manager, package: str) -> list[Command]:
 def _build_if_absent(
     manager: Manager, package: str, variant: str = "", options: Sequence[str] = ()
 ) -> list[Command]:
-    clone = manager.clone
-    return [_build(clone, variant, options)] if clone and package not in clone.packages else []
+    clone, offered = manager.clone, manager.offered or ()
+    return [_build(clone, variant, options)] if clone and package not in offered else []
 
 
 def _switch(install: Install, step: fixes.Switch) -> list[Command]:
@@ -188,7 +188,7 @@ def _clause(step: fixes.Step, install: Install, shell: Shell) -> str:
         case fixes.Switch(variant, _, advice):
             return advice or _build_and_install(install.manager, pin_package(variant))
         case fixes.Rebuild(variant, options):
-            command = command_line(_build(Clone(Path(), frozenset()), variant, options), shell)
+            command = command_line(_build(Path(), variant, options), shell)
             return f"run `{command}` in a clone of llama-core, and install from that"
     return f"run `{' && '.join(_lines(step, install, shell))}`"
 

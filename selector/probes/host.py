@@ -39,7 +39,7 @@ def _gpu_vendors() -> tuple[str, ...]:
     return tuple(sorted(filter(None, found)))
 
 
-def _shell() -> Shell:
+def probe_shell() -> Shell:
     """The one that started this process, or started the `pixi run` that did."""
     name, process = "pixi", str(os.getppid())
     with suppress(OSError):
@@ -66,6 +66,6 @@ def probe_host(nvidia: Nvidia) -> Host:
             for name, value in sorted(os.environ.items())
             if name in _VARIABLES or name.endswith("_VISIBLE_DEVICES")
         },
-        shell=_shell(),
+        shell=probe_shell(),
         binding_overrides={n: Path(os.environ[n]).resolve() for n in BINDING_VARIABLES if has(n)},
     )

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from selector.facts import Clone, Manager
+from selector.facts import Manager
 
 
 def _channel(meta: Path) -> str | None:
@@ -33,10 +33,10 @@ def _offered(channel: str | None) -> frozenset[str] | None:
     return frozenset(file.name.rsplit("-", 2)[0] for file in Path(channel).glob("*/*.conda"))
 
 
-def _clone(channel: str | None) -> Clone | None:
+def _clone(channel: str | None) -> Path | None:
     if not channel or not os.access(Path(channel).parent / "pixiw", os.X_OK):
         return None
-    return Clone(Path(channel).parent, _offered(channel) or frozenset())
+    return Path(channel).parent
 
 
 def _channel_within_reach() -> str | None:

@@ -96,10 +96,6 @@ def cuda_variants() -> list[CudaVariant]:
     return sorted(found, key=lambda variant: variant.driver_floor)
 
 
-def cuda_variants_by_name() -> dict[str, CudaVariant]:
-    return {variant.name: variant for variant in cuda_variants()}
-
-
 def best_cuda_variant(gpus: Iterable[tuple[Version, Version]]) -> CudaVariant | None:
     """The variant that serves most of these (driver, card) pairs; among equals, the solver's."""
     pairs = list(gpus)
