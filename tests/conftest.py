@@ -11,6 +11,7 @@ from tests import stand_in
 from tests.installs import LEVELS, Env, create
 from tests.places import place
 from tests.rendered import render
+from tests.stand_in.vulkan import Graphics
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -85,6 +86,12 @@ def model(shared):
 @pytest.fixture(scope="session")
 def driver(shared):
     return stand_in.Driver(shared("driver", stand_in.build))
+
+
+@pytest.fixture(scope="session")
+def graphics(shared, installed):
+    """Its lavapipe is the host's, and so in no environment under test."""
+    return Graphics(shared, installed("lavapipe", "mesa-lavapipe").prefix)
 
 
 @pytest.fixture

@@ -13,7 +13,11 @@ _HIDDEN = (
     "/sys/bus/pci/devices",
     "/sys/module",
     "/usr/lib/wsl",
+    "/etc/vulkan",
+    "/usr/share/vulkan",
 )
+
+DENIED = "a file that the command may not open"
 
 GPU_NODE = {"/dev/nvidia0": ""}
 CONTAINER = {"/.dockerenv": ""}
@@ -27,7 +31,7 @@ def pci_card(vendor):
 def place(scratch, files=None, hidden=()):
     """What to put before a command, to run it on a bare-metal host with no GPU but these files.
 
-    A file's value is its text, or a Path to show in its stead.
+    A file's value is its text, DENIED, or a Path to show in its stead.
     """
     files = {Path(path): content for path, content in (files or {}).items()}
     gone = {Path(path) for path in (*_HIDDEN, *hidden)}
@@ -53,6 +57,9 @@ def place(scratch, files=None, hidden=()):
         source = content if isinstance(content, Path) else made_up / str(number)
         if source is not content:
             source.write_text(content)
+        if content == DENIED:
+            source.chmod(0)
+            options.extend(["--cap-drop", "ALL"])  # root could open it otherwise
         options.extend(["--bind", source, path])
     return (tool("bwrap"), "--die-with-parent", *options)
 

@@ -54,7 +54,7 @@ class Accelerator:
         """What to build when the user names nothing."""
         return []
 
-    def recipe_keys(self, variant: Variant, draft: bool) -> dict[str, str]:
+    def recipe_keys(self, variant: Variant, draft: bool, platform: str) -> dict[str, str]:
         """The values that the plugin's recipe reads."""
         return {}
 

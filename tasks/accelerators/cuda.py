@@ -76,7 +76,7 @@ class Cuda(Accelerator):
         architectures = variant.machine_code_for(card for _, card in gpus)
         return [_narrowed_to(architectures, variant) if architectures else variant]
 
-    def recipe_keys(self, variant: Variant, draft: bool) -> dict[str, str]:
+    def recipe_keys(self, variant: Variant, draft: bool, platform: str) -> dict[str, str]:
         assert isinstance(variant, CudaVariant)
         # To CMake a bare number means machine code and PTX.
         targets = (name if name.endswith(PTX) else f"{name}-real" for name in variant.architectures)

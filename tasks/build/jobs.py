@@ -82,11 +82,11 @@ _NO_BINDING = Requirement(
 )
 
 
-def _plugin_job(variant: Variant, draft: bool) -> Job:
+def _plugin_job(variant: Variant, draft: bool, platform: str) -> Job:
     recipe = f"recipes/{variant.accelerator}/recipe.yaml"
     if not (ROOT / recipe).is_file():
         raise TaskError(f"variants/{variant.name}.toml needs its plugin's recipe, {recipe}.")
-    keys = accelerator_named(variant.accelerator).recipe_keys(variant, draft)
+    keys = accelerator_named(variant.accelerator).recipe_keys(variant, draft, platform)
     return Job(f"plugin-{variant.name}", variant.accelerator, (keys,) if keys else ())
 
 
@@ -104,7 +104,7 @@ def jobs_for(
     jobs = [CORE if source.has_binding else replace(CORE, requirements=(_NO_BINDING,))]
     for variant in variants:
         if plugin_package(variant):
-            jobs.append(_plugin_job(variant, draft))
+            jobs.append(_plugin_job(variant, draft, platform))
         if not variant.add_on:
             table = solver_rows(variant), solver_requirements(variant)
             jobs.append(Job(f"variant-{variant.name}", "llama-core", *table))
