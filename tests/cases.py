@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tests.installs import install_upstream_binding, replace_file
 from tests.places import CONTAINER, GPU_NODE
 from tests.stand_in import V100
+from tests.stand_in.vulkan import ARC, GEFORCE, IRIS, RADEON, RYZEN, SERVER_DISPLAY, SOFTWARE
 
 INSTALLS = {
     "plain": ("llama-core-python",),
     "pinned": ("llama-core-cpu",),
+    "auto": ("llama-core-python",),
     "cuda12": ("llama-core-cuda12", "llama-core-python"),
     "vulkan": ("llama-core-vulkan", "llama-core-python", "mesa-lavapipe"),
 }
@@ -25,6 +27,10 @@ class Case:
     install: str = "plain"
     change: Callable | None = None  # damages a copy of the install
     files: dict = field(default_factory=dict)  # of the host
+    gpus: tuple = ()  # the Vulkan stand-in's
+    device: str = "CPU"  # a part of the name of the one that computes
+    notes: tuple | None = None  # if they matter
+    fix: str = ""  # a part of the finding's
     driver: dict | None = None  # a scene of the NVIDIA stand-in
     loader: str | None = SAME  # it knows only what it loads
     hook_sees_it: bool = True  # the hook asks no driver, and opens no library
@@ -67,7 +73,136 @@ NO_VULKAN = {"VK_DRIVER_FILES": "/none"}
 NO_CUDA_PLUGIN = delete("lib/llama-core/libggml-cuda.so")
 HEALTHY_CARD = {"files": nvidia("575.57.08"), "driver": {}}
 
+WSL_DOCKER = CONTAINER | {"/dev/dxg": "", "/usr/lib/wsl/drivers/nv_dispi/libcuda.so.1.1": ""}
+
+
+def auto(status, code=None, *gpus, notes=(), **more):
+    return Case(status, code, install="auto", gpus=gpus, notes=notes, **more)
+
+
+def on_gpu(gpu, *others, **more):
+    return auto("ok", None, *others, gpu, device=gpu.name, **more)
+
+
+def barred(gpu, access):
+    return replace(gpu, access=access)
+
+
+def without_vulkan(gpu):
+    return replace(gpu, kind=None)
+
+
+INTEGRATED = ("integrated-gpu-idle",)
+
+AUTO_CASES = {
+    "no GPU": auto("ok"),
+    "a software renderer": auto("ok", None, SOFTWARE),
+    "a server's display chip": auto("ok", None, SERVER_DISPLAY, SOFTWARE),
+    "a card that is kept for a virtual machine": auto(
+        "ok", None, replace(GEFORCE, module="vfio-pci", kind=None)
+    ),
+    "a discrete AMD GPU": on_gpu(RADEON, SOFTWARE),
+    "a discrete Intel GPU": on_gpu(ARC),
+    "a discrete NVIDIA GPU": on_gpu(GEFORCE, driver={}, notes=("cuda-available",)),
+    "an integrated and a discrete GPU": on_gpu(RADEON, IRIS),
+    "a GPU that works beside one that does not": on_gpu(RADEON, barred(ARC, "denied")),
+    "an integrated Intel GPU": auto("ok", None, IRIS, notes=INTEGRATED),
+    "an integrated AMD GPU": auto("ok", None, RYZEN, notes=INTEGRATED),
+    "an integrated GPU that is asked for": on_gpu(IRIS, variables=asked(ACCELERATOR="vulkan")),
+    "an integrated GPU that is required": auto(
+        "broken",
+        "requirement-unmet",
+        IRIS,
+        variables=asked(REQUIRE="gpu"),
+        fix="export LLAMA_CORE_ACCELERATOR=vulkan",
+    ),
+    "an integrated GPU out of reach": auto("ok", None, barred(IRIS, "denied")),
+    "no GPU, and one is required": auto(
+        "broken", "requirement-unmet", variables=asked(REQUIRE="gpu")
+    ),
+    "a GPU, and the CPU is asked for": auto("ok", None, RADEON, variables=asked(ACCELERATOR="cpu")),
+    "a GPU that is hidden from Vulkan": auto(
+        "ok", None, RADEON, variables={"GGML_VK_VISIBLE_DEVICES": ""}
+    ),
+    "a GPU that is hidden from CUDA": auto(
+        "ok", None, GEFORCE, variables={"CUDA_VISIBLE_DEVICES": ""}, driver={}
+    ),
+    "another job's GPU": auto(
+        "ok", None, barred(GEFORCE, "denied"), variables={"SLURM_JOB_ID": "7"}
+    ),
+    "no Vulkan driver": auto(
+        "degraded",
+        "vulkan-no-device",
+        without_vulkan(RADEON),
+        SOFTWARE,
+        fix="the Vulkan driver for the AMD GPU",
+    ),
+    "a Vulkan driver for the integrated GPU alone": auto(
+        "degraded", "vulkan-no-device", IRIS, without_vulkan(RADEON), fix="for the AMD GPU"
+    ),
+    "no kernel driver": auto(
+        "degraded",
+        "vulkan-no-device",
+        replace(GEFORCE, module="", kind=None),
+        fix="the kernel's driver",
+    ),
+    "a driver from before Vulkan 1.2": auto(
+        "degraded", "vulkan-device-unsupported", replace(RADEON, vulkan_minor=1), hook_sees_it=False
+    ),
+    "a GPU without 16-bit storage": auto(
+        "degraded",
+        "vulkan-device-unsupported",
+        replace(RADEON, has_16_bits=False),
+        hook_sees_it=False,
+    ),
+    "a node that the user may not open": auto(
+        "degraded",
+        "gpu-access-denied",
+        barred(RADEON, "denied"),
+        fix="access to /dev/dri/renderD129",
+    ),
+    "a node that the user may not open, required": auto(
+        "broken", "gpu-access-denied", barred(RADEON, "denied"), variables=asked(REQUIRE="gpu")
+    ),
+    "a container without /dev/dri": auto(
+        "degraded",
+        "gpu-node-missing",
+        barred(RADEON, "absent"),
+        files=CONTAINER,
+        fix="--device /dev/dri",
+    ),
+    "a container without --gpus": auto(
+        "degraded",
+        "gpu-node-missing",
+        without_vulkan(barred(GEFORCE, "absent")),
+        files=CONTAINER,
+        fix="--gpus all",
+    ),
+    "a container without NVIDIA's graphics capability": auto(
+        "degraded",
+        "gpu-unused",
+        without_vulkan(GEFORCE),
+        files=CONTAINER,
+        driver={},
+        fix="NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics",
+    ),
+    "an NVIDIA card without Vulkan": auto(
+        "degraded", "gpu-unused", without_vulkan(GEFORCE), driver={}, fix=" llama-core-cuda12"
+    ),
+    "an NVIDIA card without Vulkan, on an old driver": auto(
+        "degraded",
+        "gpu-unused",
+        without_vulkan(GEFORCE),
+        driver={"cuda": "11.4"},
+        fix="update NVIDIA's driver",
+    ),
+    "Docker on WSL": auto(
+        "degraded", "gpu-unused", files=WSL_DOCKER, driver={}, fix=" llama-core-cuda12"
+    ),
+}
+
 CASES = {
+    **{f"auto: {name}": case for name, case in AUTO_CASES.items()},
     "healthy": Case("ok"),
     "variables as people type them": Case(
         "ok", None, asked(ACCELERATOR=" Cpu\r", CPU="SSE42 ", LOG="\tWarning", TUNING="OFF")
@@ -109,6 +244,7 @@ CASES = {
     "unused GPU, by a pin": Case("ok", install="pinned", **HEALTHY_CARD),
     "unused GPU, by a variable": Case("ok", None, asked(ACCELERATOR="cpu"), **HEALTHY_CARD),
     "unused GPU that is hidden": Case("ok", None, {"CUDA_VISIBLE_DEVICES": "-1"}, **HEALTHY_CARD),
+    "unused GPU, in Docker on WSL": Case("degraded", "gpu-unused", files=WSL_DOCKER, driver={}),
     "missing companion": Case(
         "broken", "library-missing", change=delete("lib/llama-core/libmtmd.so"), loader=SILENT
     ),
@@ -241,6 +377,20 @@ CASES = {
     ),
     "Vulkan build with no driver": Case(
         "degraded", "vulkan-no-device", NO_VULKAN, "vulkan", hook_sees_it=False
+    ),
+    "Vulkan build on an integrated GPU": Case(
+        "ok", install="vulkan", gpus=(RYZEN,), device=RYZEN.name
+    ),
+    "Vulkan build with a node that the user may not open": Case(
+        "degraded", "gpu-access-denied", install="vulkan", gpus=(barred(IRIS, "denied"), SOFTWARE)
+    ),
+    "Vulkan build in a container without /dev/dri": Case(
+        "degraded",
+        "gpu-node-missing",
+        install="vulkan",
+        gpus=(barred(RADEON, "absent"),),
+        files=CONTAINER,
+        fix="--device /dev/dri",
     ),
     "missing Vulkan package": Case(
         "degraded",

@@ -8,7 +8,7 @@ from hypothesis import settings
 from selector.seeded_model import write_model
 from tasks.workspace import ROOT, remove
 from tests import stand_in
-from tests.installs import LEVELS, Env, create
+from tests.installs import CHANNEL, LEVELS, Env, create, link_channel
 from tests.places import place
 from tests.rendered import render
 from tests.stand_in.vulkan import Graphics
@@ -38,10 +38,19 @@ def shared(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def installed(shared):
+def without_auto(shared):
+    """The channel as a host with no GPU builds it: there, a plain install is the CPU build."""
+    if not any(CHANNEL.glob("*/llama-core-auto-*")):
+        return CHANNEL
+    return shared("without-auto", lambda folder: link_channel(folder, but="auto")) / "output"
+
+
+@pytest.fixture(scope="session")
+def installed(shared, without_auto):
     """installed(name, *specs) is an environment that tests share, and so must not change."""
 
     def get(name, *specs, manager="micromamba", **options):
+        options.setdefault("channels", (CHANNEL if "auto" in name else without_auto, "conda-forge"))
         folder = shared(f"{name}-{manager}", lambda f: create(manager, f, *specs, **options))
         return Env(folder / (".pixi/envs/default" if manager == "pixi" else "env"), manager)
 
@@ -76,6 +85,12 @@ def at_level(installed):
 @pytest.fixture(scope="session")
 def cuda12(installed):
     return installed("cuda12", "llama-core-cuda12", "llama-core-python")
+
+
+@pytest.fixture(scope="session")
+def auto(installed):
+    """Not by its pin: this is what a plain install gives."""
+    return installed("auto", "llama-core-python")
 
 
 @pytest.fixture(scope="session")

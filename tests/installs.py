@@ -195,6 +195,20 @@ def install_upstream_binding(site_packages, core=None):
     return package
 
 
+def link_channel(clone, but):
+    """Give a folder the channel and the pixiw of this clone, without one variant."""
+    for index in CHANNEL.glob("*/repodata.json"):
+        (subdir := clone / "output" / index.parent.name).mkdir(parents=True)
+        data = json.loads(index.read_bytes())
+        for name in list(data["packages.conda"]):
+            if re.match(rf"llama-core-({but}-|[\d.]+-{but}_)", name):
+                del data["packages.conda"][name]
+            else:
+                (subdir / name).symlink_to(index.with_name(name))
+        (subdir / index.name).write_text(json.dumps(data))
+    (clone / "pixiw").symlink_to(ROOT / "pixiw")
+
+
 def create(manager, folder, *specs, channels=(CHANNEL, "conda-forge"), env=None, status=0):
     """Make an empty environment in the folder, then install into it as the README says."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -26,6 +26,7 @@ def variant(name, accelerator, runtime="none", architectures=()):
 
 
 CPU, VULKAN = variant("cpu", "cpu"), (*variant("vulkan", "vulkan"), PIN)
+AUTO = tuple(replace(each, optional=True) for each in variant("auto", "vulkan"))
 CUDA12 = (*variant("cuda12", "cuda", "conda", ("90",)), PIN)
 
 
@@ -104,6 +105,24 @@ def cuda(code, subject="", host=None, fields=None, **more):
         problem("cuda", code, subject, **fields or {}), host=host, **{"manifests": CUDA12} | more
     )
 
+
+def auto(code, host=None, subject="", **fields):
+    return scene(problem("vulkan", code, subject, **fields), manifests=AUTO, host=host)
+
+
+def idle(code, subject="", **more):
+    return scene(manifests=AUTO, remarks=(problem("vulkan", code, subject),), **more)
+
+
+def assuming(version, platform=None):
+    """A workspace that states CUDA 12, on a host that CUDA 13 serves."""
+    manager = replace(PIXI, version=version, assumptions=(f.Assumption("cuda", (12, 0), platform),))
+    return scene(host=nvidia((13, 1)), manager=manager)
+
+
+CONTAINER = f.Host(container=True)
+GRAPHICS = "-e NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics."
+RENDER = {"subject": "/dev/dri/renderD128", "group": "render", "gid": 992}
 
 CASES = {
     "damaged manifest": Case(
@@ -543,6 +562,167 @@ CASES = {
         "degraded",
         "vulkan-devices-hidden",
         "unset GGML_VK_VISIBLE_DEVICES",
+    ),
+    "compat library on a newer driver": Case(
+        cuda("cuda-compat-mismatch", "/compat/libcuda.so.1", setting(LD_LIBRARY_PATH="/compat:/a")),
+        "degraded",
+        "cuda-compat-mismatch",
+        "export LD_LIBRARY_PATH=/a",
+    ),
+    "compat library that ld.so knows": Case(
+        cuda("cuda-compat-mismatch", "/compat/libcuda.so.1"),
+        "degraded",
+        "cuda-compat-mismatch",
+        "remove the package cuda-compat, which holds /compat/libcuda.so.1.",
+    ),
+    "forked child": Case(
+        cuda("forked-after-gpu"),
+        "degraded",
+        "forked-after-gpu",
+        'start workers with multiprocessing.get_context("spawn"), or load after the fork.',
+    ),
+    "pixi 0.69 that states an older driver": Case(
+        assuming((0, 69)),
+        "degraded",
+        "gpu-unused",
+        "pixi workspace system-requirements add cuda 13.0 && pixi add llama-core-cuda13",
+    ),
+    "pixi 0.71 that states an older driver": Case(
+        assuming((0, 71), "linux-64-cuda-12"),
+        "degraded",
+        "gpu-unused",
+        "pixi workspace platform edit linux-64-cuda-12 --cuda 13.0 && pixi add llama-core-cuda13",
+    ),
+    "pixi 0.71 that states it in the old table": Case(
+        assuming((0, 71)),
+        "degraded",
+        "gpu-unused",
+        """set cuda = "13.0" in pixi's manifest, then run `pixi add llama-core-cuda13`.""",
+    ),
+    "auto on an NVIDIA card": Case(
+        scene(
+            manifests=AUTO,
+            host=nvidia(),
+            accelerator="vulkan",
+            ran_on="vulkan",
+            drivers={"discrete_vendors": ["NVIDIA"]},
+        ),
+        "ok",
+        "cuda-available",
+        "pixi add llama-core-cuda12",
+    ),
+    "auto on an integrated GPU": Case(
+        idle("integrated-gpu-idle"),
+        "ok",
+        "integrated-gpu-idle",
+        "export LLAMA_CORE_ACCELERATOR=vulkan",
+    ),
+    "auto on an integrated GPU that is required": Case(
+        idle("integrated-gpu-idle", require="gpu"),
+        "broken",
+        "requirement-unmet",
+        "export LLAMA_CORE_ACCELERATOR=vulkan",
+    ),
+    "auto with no GPU, required": Case(
+        idle("no-gpu", require="gpu"),
+        "broken",
+        "requirement-unmet",
+        "run this on a host with such a GPU, or stop requiring gpu.",
+    ),
+    "auto with no GPU, required in a Slurm job": Case(
+        idle("no-gpu", require="gpu", host=f.Host(slurm_without_gpu=True)),
+        "broken",
+        "requirement-unmet",
+        "submit the job with --gres=gpu:1.",
+    ),
+    "auto with every GPU hidden, required": Case(
+        idle("no-gpu", "GGML_VK_VISIBLE_DEVICES", require="gpu"),
+        "broken",
+        "requirement-unmet",
+        "unset GGML_VK_VISIBLE_DEVICES",
+    ),
+    "NVIDIA card that Vulkan misses": Case(
+        auto("gpu-unused", nvidia()),
+        "degraded",
+        "gpu-unused",
+        "pixi add llama-core-cuda12",
+    ),
+    "NVIDIA card that Vulkan misses, and that no CUDA build serves": Case(
+        auto("gpu-unused", nvidia((11, 4))),
+        "degraded",
+        "gpu-unused",
+        "install or update NVIDIA's driver, with its Vulkan libraries.",
+    ),
+    "NVIDIA card that Vulkan misses, in a container": Case(
+        auto("gpu-unused", replace(nvidia(), container=True)),
+        "degraded",
+        "gpu-unused",
+        f"start the container with {GRAPHICS}",
+    ),
+    "NVIDIA card that Vulkan misses, in a container with the capability": Case(
+        auto(
+            "gpu-unused",
+            replace(nvidia(), container=True, variables={"NVIDIA_DRIVER_CAPABILITIES": "all"}),
+        ),
+        "degraded",
+        "gpu-unused",
+        "pixi add llama-core-cuda12",
+    ),
+    "NVIDIA card that Vulkan misses, after an update of the driver": Case(
+        auto("gpu-unused", f.Host(f.Nvidia(nvml_error=18))),
+        "degraded",
+        "cuda-driver-mismatch",
+        "sudo reboot",
+    ),
+    "card whose Vulkan driver a variable replaces": Case(
+        auto(
+            "vulkan-no-device", setting(VK_ICD_FILENAMES="/a.json"), vendor="AMD", module="amdgpu"
+        ),
+        "degraded",
+        "vulkan-no-device",
+        "unset VK_ICD_FILENAMES",
+    ),
+    "card without a kernel driver": Case(
+        auto("vulkan-no-device", vendor="AMD", module=""),
+        "degraded",
+        "vulkan-no-device",
+        "install the kernel's driver for the AMD GPU.",
+    ),
+    "node of another group": Case(
+        auto("gpu-access-denied", **RENDER),
+        "degraded",
+        "gpu-access-denied",
+        'run `sudo usermod --append --groups render "$USER"`, and log in again.',
+    ),
+    "node of another group, in a container": Case(
+        auto("gpu-access-denied", CONTAINER, **RENDER),
+        "degraded",
+        "gpu-access-denied",
+        "start the container with --group-add 992.",
+    ),
+    "node of root's": Case(
+        auto("gpu-access-denied", subject="/dev/nvidia0"),
+        "degraded",
+        "gpu-access-denied",
+        "give this user read and write access to /dev/nvidia0.",
+    ),
+    "node of another job": Case(
+        auto("gpu-access-denied", f.Host(slurm_without_gpu=True), **RENDER),
+        "degraded",
+        "gpu-access-denied",
+        "submit the job with --gres=gpu:1.",
+    ),
+    "no node, in a container": Case(
+        auto("gpu-node-missing", CONTAINER, module="amdgpu"),
+        "degraded",
+        "gpu-node-missing",
+        "start the container with --device /dev/dri.",
+    ),
+    "no node, in a sandbox": Case(
+        auto("gpu-node-missing", module="amdgpu"),
+        "degraded",
+        "gpu-node-missing",
+        "show /dev/dri to the sandbox or service that this runs in.",
     ),
     "no Metal device": Case(
         scene(problem("metal", "metal-no-device"), manifests=variant("metal", "metal")),

@@ -21,6 +21,7 @@ from tasks.upstream.llama_cpp import repack
 from tasks.upstream.source import Source
 from tasks.workspace import CACHE, OUTPUT, ROOT, TaskError
 from tests.installs import BARE, TOOLS, create, run, tool
+from tests.places import pci_card
 from tests.rendered import recipes
 
 
@@ -82,6 +83,16 @@ def test_edit_makes_just_the_jobs_that_read_the_file_stale(clone, file, stale):
     assert [
         name for name, d in sorted(digests(clone).items()) if d != before[name]
     ] == stale.split()
+
+
+@pytest.mark.parametrize(("files", "names"), [({}, ""), (pci_card("0x1002"), "auto")])
+def test_only_a_host_with_a_gpu_compiles_shaders_unasked(on_host, files, names):
+    script = "from tasks.build.command import *; print(*(v.name for v in host_variants()))"
+    assert run(*on_host(files), sys.executable, "-c", script, cwd=ROOT).stdout.strip() == names
+
+
+def test_auto_and_vulkan_share_one_plugin():
+    assert [job.name for job in every_job() if job.recipe == "vulkan"] == ["plugin-vulkan"]
 
 
 ACME = 'accelerator = "acme"\nplatforms = ["linux-64"]\n'

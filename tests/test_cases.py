@@ -25,16 +25,20 @@ def marked(name, case):
 
 
 @pytest.mark.parametrize("case", [marked(name, case) for name, case in CASES.items()])
-def test_hook_loader_and_verify_agree(case, installed, driver, on_host, model, tmp_path):
+def test_hook_loader_and_verify_agree(case, installed, driver, on_host, model, tmp_path, request):
     env = installed(case.install, *INSTALLS[case.install])
     if case.change:
         case.change(env := env.copy(tmp_path))
     variables = case.variables | ({} if case.driver is None else driver(**case.driver))
-    there = {"env": variables, "via": on_host(case.files)}
+    gpus = request.getfixturevalue("graphics")(*case.gpus) if case.gpus else {}
+    there = {"env": variables, "via": on_host(case.files | gpus)}
     codes = [case.code] if case.code else []
 
     report = env.verify(status=EXIT_STATUS[case.status], **there)
     assert [f["code"] for f in report["findings"] if f["severity"] != "note"] == codes
+    assert case.notes in (None, tuple(f["code"] for f in report["findings"][len(codes) :]))
+    assert not case.fix or case.fix in report["findings"][0]["fix"]
+    assert case.status == "broken" or case.device in report["selected"]["device"]
 
     status, stderr = verdict(env, variables, there["via"])
     wanted = (case.status, codes) if case.hook_sees_it else ("ok", [])

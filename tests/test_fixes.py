@@ -209,8 +209,11 @@ def test_vulkan_on_offer_and_then_no_device(damaged, on_host):
 
 
 @pytest.mark.gpu
-def test_accelerator_that_is_not_installed_and_then_only_a_software_renderer(on_host, tmp_path):
-    env = create("micromamba", tmp_path, "llama-core", "mesa-lavapipe")
+def test_accelerator_that_is_not_installed_and_then_only_a_software_renderer(
+    without_auto, on_host, tmp_path
+):
+    channels = (without_auto, "conda-forge")
+    env = create("micromamba", tmp_path, "llama-core", "mesa-lavapipe", channels=channels)
     lavapipe = {"VK_DRIVER_FILES": next(env.prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))}
     asked = lavapipe | {"LLAMA_CORE_ACCELERATOR": "vulkan"}
     cure(env, "accelerator-not-installed", 3, then="degraded", env=asked)

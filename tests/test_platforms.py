@@ -19,7 +19,7 @@ OTHERS = [platform for platform in platforms() if platform != NATIVE]
 
 # The driver's CUDA, what the user asks for, the build of llama-core, and its plugin.
 WITH_CUDA = [
-    ("", "llama-core", "cpu", None),
+    ("", "llama-core", "auto", "vulkan"),
     ("12.4", "llama-core", "cuda12", "cuda"),
     ("13.1", "llama-core", "cuda13", "cuda"),
     ("", "llama-core-cuda12", "cuda12_any", "cuda"),

@@ -20,9 +20,9 @@ from selector.facts import (
     Trial,
 )
 from selector.report import host_file
-from selector.rules import judge
+from selector.rules import judge, recommendation
 from selector.variants import all_variants, parse_version, pin_package
-from tests.installs import CHANNEL, only_fault, replace_file, tool
+from tests.installs import only_fault, replace_file, tool
 from tests.places import pci_card
 from tests.rendered import dry_run
 
@@ -62,6 +62,52 @@ def test_macs_get_metal_and_share_no_build_with_other_hosts(env, tmp_path):
     mac.write_text(json.dumps({"schema": 1, "host": host}))
     assert recommend(env, mac)["variant"] == "metal"
     assert "no build serves both a Mac" in env.selector("recommend", mac, other, status=2).stderr
+
+
+@pytest.mark.parametrize("vendor", ["0x1002", "0x8086"])
+def test_amd_or_intel_host_gets_the_build_that_uses_its_gpu(env, on_host, vendor):
+    answer = recommend(env, via=on_host(pci_card(vendor)))
+    assert (answer["variant"], answer["package"]) == ("auto", "llama-core-auto")
+
+
+def node(*vendors, cards=(), cuda=(13, 1), **use):
+    nvidia = Nvidia("1", cuda, tuple(Card("a card", card) for card in cards)) if cards else Nvidia()
+    return host_file.Node("a host", Host(nvidia, vendors), **use)
+
+
+def on_vulkan(variant, *vendors_in_use):
+    return {"variant": variant, "accelerator": "vulkan", "vendors_in_use": vendors_in_use}
+
+
+HOPPER, KEPLER, VOLTA = (9, 0), (3, 7), (7, 0)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "installed", "variant"),
+    [
+        ([node("Intel", **on_vulkan("vulkan"))], None, "vulkan"),
+        ([node("AMD", **on_vulkan("auto", "AMD"))], None, "auto"),
+        ([node(**on_vulkan("vulkan"))], None, "vulkan"),
+        ([node("NVIDIA", **on_vulkan("auto", "NVIDIA"))], None, "auto"),
+        ([node("NVIDIA", cards=[HOPPER], **on_vulkan("vulkan"))], None, "vulkan"),
+        ([node("Intel", "NVIDIA", cards=[HOPPER], **on_vulkan("auto", "NVIDIA"))], None, "cuda13"),
+        ([node("NVIDIA", cards=[HOPPER], **on_vulkan("auto", "AMD", "NVIDIA"))], None, "auto"),
+        ([node("NVIDIA", cards=[HOPPER, KEPLER], **on_vulkan("auto", "NVIDIA"))], None, "auto"),
+        ([node(cards=[HOPPER]), node("AMD", **on_vulkan("auto", "AMD"))], None, "auto"),
+        ([node(**on_vulkan("auto", "AMD")), node(**on_vulkan("vulkan"))], None, "vulkan"),
+        ([node(variant="cuda12", accelerator="cuda")], None, "cuda12"),
+        ([node(cards=[HOPPER], variant="cuda12", accelerator="cuda")], None, "cuda13"),
+        (
+            [node(cards=[HOPPER], variant="system_cuda12", accelerator="cuda")],
+            None,
+            "system_cuda12",
+        ),
+        ([node(cards=[HOPPER])], "system_cuda12", "system_cuda12"),
+        ([node(cards=[VOLTA], cuda=(13, 0))], "system_cuda13", "system_cuda12"),
+    ],
+)
+def test_no_working_gpu_is_given_up_and_no_runtime_swapped(nodes, installed, variant):
+    assert recommendation.recommend(nodes, installed).switch.variant == variant
 
 
 @pytest.mark.parametrize(
@@ -155,13 +201,27 @@ GRID = [
 @pytest.mark.parametrize(("archspec", "level"), [("x86_64", 1), ("haswell", 3), ("icelake", 4)])
 @pytest.mark.parametrize(("cuda", "card", "variant"), GRID)
 def test_recommended_command_solves_to_a_build_without_fault(
-    env, driver, on_host, rendered_channel, tmp_path, cuda, card, variant, archspec, level
+    env,
+    driver,
+    on_host,
+    rendered_channel,
+    without_auto,
+    tmp_path,
+    cuda,
+    card,
+    variant,
+    archspec,
+    level,
 ):
     variables = driver(cuda, [f"{card}:{CARDS[card]}"]) if card else {}
     steps = recommend(env, env=variables, via=on_host())["command"].split(" && ")
     program, *words = shlex.split(steps[-1])
     # As printed, but for a new environment, and on the channel that has every variant.
-    swaps = {"install": "create", str(env.prefix): tmp_path / "new", str(CHANNEL): rendered_channel}
+    swaps = {
+        "install": "create",
+        str(env.prefix): tmp_path / "new",
+        str(without_auto): rendered_channel,
+    }
     solution = dry_run(
         *(tool(program), *(swaps.get(word, word) for word in words)),
         env={"CONDA_OVERRIDE_CUDA": cuda, "CONDA_OVERRIDE_ARCHSPEC": archspec},

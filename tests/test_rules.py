@@ -72,9 +72,9 @@ def manifests(kind, **fields):
     return st.builds(f.Manifest, st.just(kind), TEXT, version, several(some(*FILES)), **fields)
 
 
-VARIANTS = some("cpu", "cuda12", "system_cuda13", "vulkan", "cuda99", "")
+VARIANTS = some("auto", "cpu", "cuda12", "system_cuda13", "vulkan", "cuda99", "")
 OPTIONAL = [
-    manifests("variant", variant=VARIANTS, accelerator=BACKENDS),
+    manifests("variant", variant=VARIANTS, accelerator=BACKENDS, optional=st.booleans()),
     manifests("plugin", backend=BACKENDS),
     manifests("level", level=st.integers(1, 4)),
     manifests("pin"),
@@ -124,7 +124,10 @@ LOADERS = st.builds(
             st.fixed_dictionaries({}, optional={"status": some(1, 802, 804, 999), "blamed": TEXT}),
         )
     ),
-    drivers=st.just({})
+    remarks=several(
+        st.builds(f.Problem, BACKENDS, some("no-gpu", "integrated-gpu-idle"), MESSAGE, TEXT), 1
+    ),
+    drivers=some({}, {"discrete_vendors": ["NVIDIA"]})
     | st.builds(lambda seen: cards("12.4", *seen), several(VERSIONS | st.just((9, 0)))),
 )
 TRIALS = st.builds(
@@ -230,6 +233,11 @@ def test_unknown_code_is_reported_as_it_came_and_is_never_ok_or_a_reboot(backend
     assert (finding.message, finding.evidence) == ("the loader's words.", {"size": 3})
     assert (finding.fix_is_command, "reboot" in finding.fix) == (False, False)
     jsonschema.validate(json.loads(json.dumps(report.to_json())), REPORT_SCHEMA)
+
+
+def test_remark_that_the_selector_does_not_know_is_not_ok():
+    report = judge(scene(remarks=(problem("vulkan", "from-the-future"),)))
+    assert (report.status, [f.code for f in report.findings]) == ("degraded", ["from-the-future"])
 
 
 def test_unknown_code_is_reported_also_beside_a_known_cause():

@@ -20,8 +20,9 @@ TABLE = [
     ("13.0", "llama-core", "cuda12", 3),
     ("12.0", "llama-core", "cuda12", 3),
     ("13.0", "llama-core=*=cuda13*", "cuda13", 2),
-    ("11.8", "llama-core", "cpu", 0),
-    ("", "llama-core", "cpu", 0),
+    ("11.8", "llama-core", "auto", 1),
+    ("", "llama-core", "auto", 1),
+    ("13.1", "llama-core-cpu", "cpu", 0),
     ("", "llama-core=*=cuda12*", "cuda12_any", 3),
     ("", "llama-core-cuda13", "cuda13_any", 2),
     ("12.4", "llama-core-system-cuda12", "system_cuda12", 3),
@@ -46,7 +47,7 @@ def test_each_pin_is_built_once(rendered_channel):
     pins = [r["name"] for r in records if len(r["depends"]) == 1 and "_*" in r["depends"][0]]
     assert sorted(pins) == [
         f"llama-core-{name}"
-        for name in ("cpu", "cuda12", "cuda13", "system-cuda12", "system-cuda13", "vulkan")
+        for name in ("auto", "cpu", "cuda12", "cuda13", "system-cuda12", "system-cuda13", "vulkan")
     ]
 
 
@@ -99,8 +100,16 @@ def test_pin_is_refused_beside_too_old_a_driver_or_runtime(
     assert solve(manager, tmp_path, rendered_channel, *specs, cuda=cuda) is None
 
 
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_channel_without_auto_gives_the_cpu_build(rendered_channel, tmp_path, manager):
+    records = json.loads((rendered_channel.parent / "records.json").read_bytes())
+    others = self_contained([r for r in records if "auto" not in r["name"] + r["build"]])
+    channel = write_channel(tmp_path / "channel", others)
+    assert pick(solve(manager, tmp_path, channel, "llama-core")) == ("cpu", 0)
+
+
 def test_cuda_version_0_counts_as_no_driver(rendered_channel, tmp_path):
-    assert pick(solve("conda", tmp_path, rendered_channel, "llama-core", cuda="0"))[0] == "cpu"
+    assert pick(solve("conda", tmp_path, rendered_channel, "llama-core", cuda="0"))[0] == "auto"
 
 
 def test_solver_that_knows_the_card_keeps_cuda13_from_a_volta(rendered_channel):

@@ -11,6 +11,11 @@ def _blank(evidence):
     return evidence and replace(evidence, message="x")
 
 
+def _blank_problem(problem):
+    fields = {name: "x" if name in _PROSE else value for name, value in problem.fields.items()}
+    return replace(_blank(problem), fields=fields)
+
+
 def wordless(facts):
     """The facts, with "x" for each message of the loader and of the trial."""
     if not (trial := facts.trial):
@@ -18,10 +23,8 @@ def wordless(facts):
     loader = replace(
         trial.loader,
         attempts=tuple(replace(attempt, reason="x") for attempt in trial.loader.attempts),
-        problems=tuple(
-            replace(_blank(p), fields={k: "x" if k in _PROSE else v for k, v in p.fields.items()})
-            for p in trial.loader.problems
-        ),
+        problems=tuple(map(_blank_problem, trial.loader.problems)),
+        remarks=tuple(map(_blank_problem, trial.loader.remarks)),
     )
     blanked = replace(
         trial,

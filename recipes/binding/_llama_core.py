@@ -12,6 +12,8 @@ from typing import Any
 _FOLDER = "Library/lib/llama-core" if sys.platform == "win32" else "llama-core"
 LIBRARY_DIR = Path(__file__).absolute().parents[3] / _FOLDER
 
+_given: set[str] = set()
+
 
 class LlamaCoreWarning(RuntimeWarning):
     """Inference runs, but not on the best that is installed."""
@@ -33,17 +35,25 @@ def _report(loader: ctypes.CDLL) -> Any:
     return json.loads(loader.llama_core_load())
 
 
+def _warn_of_new_problems(report: Any, stacklevel: int) -> None:
+    for line in report["warnings"]:
+        if line not in _given:
+            _given.add(line)
+            warnings.warn(line, LlamaCoreWarning, stacklevel=stacklevel + 1)
+
+
 def load_backends(core: ctypes.CDLL) -> None:
     """Load the backends, and warn the caller of Llama() of what could not be used."""
     if loader := _loader(core):
-        for line in _report(loader)["warnings"]:
-            warnings.warn(line, LlamaCoreWarning, stacklevel=3)
+        _warn_of_new_problems(_report(loader), stacklevel=3)
 
 
 def check_placement(core: ctypes.CDLL, params: Any) -> None:
     """Raise if a model with these parameters would break LLAMA_CORE_REQUIRE; warn if it idles."""
     if params.vocab_only or not (loader := _loader(core)):
         return
+    report = _report(loader)
+    _warn_of_new_problems(report, stacklevel=4)  # a forked child has one more
     unmet = loader.llama_core_unmet_requirement
     unmet.argtypes, unmet.restype = [ctypes.c_void_p, ctypes.c_int32], ctypes.c_char_p
     # Without a split, a negative main GPU means none.
@@ -51,7 +61,6 @@ def check_placement(core: ctypes.CDLL, params: Any) -> None:
     if cause := unmet(params.devices, layers):
         raise RequirementError(cause.decode(errors="replace"))
 
-    report = _report(loader)
     if params.n_gpu_layers == 0 and report["accelerator"] != "cpu" and report["log"] != "error":
         warnings.warn(
             f"llama-core: warning[gpu-idle]: {report['accelerator']} works, but the GPU is idle "

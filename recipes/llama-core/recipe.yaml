@@ -19,7 +19,7 @@ outputs:
       script:
         file: manifest.${{ "bat" if win else "sh" }}
         env:
-          FIELDS: kind=variant variant=${{ row_variant }} accelerator=${{ row_accelerator }} runtime=${{ row_runtime }}
+          FIELDS: kind=variant variant=${{ row_variant }} accelerator=${{ row_accelerator }} runtime=${{ row_runtime }} optional=${{ row_optional }}
           INPUTS_DIGEST: ${{ inputs_digest }}
     requirements:
       run:

@@ -67,6 +67,7 @@ def run(args: argparse.Namespace) -> Result:
             "manager": install.manager.name,
             "packages": packages,
             "binding": binding,
+            "vendors_in_use": facts.trial.loader.vendors_in_use if facts.trial else (),
         },
         "report": report.to_json(),
     }

@@ -5,10 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from selector.cli.result import Result
+from selector.facts import Install, Loader
+from selector.facts.backends import gpu_backends
 from selector.findings.commands import render
 from selector.probes.host import probe_host, probe_shell
 from selector.probes.install import probe_install
-from selector.probes.nvidia import NvidiaProbe
+from selector.probes.nvidia import SECONDS, NvidiaProbe
+from selector.probes.trial import probe_loader
 from selector.report.host_file import Node, read_host_file
 from selector.report.text import table
 from selector.rules.recommendation import recommend
@@ -21,11 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _this_host(install: Install) -> Node:
+    nvidia = NvidiaProbe()
+    has_plugin = any(install.manifest("plugin", name) for name in gpu_backends(install))
+    loader = probe_loader(install, SECONDS) if has_plugin else Loader()
+    host = probe_host(nvidia.result())
+    return Node("this host", host, install.variant or "", loader.accelerator, loader.vendors_in_use)
+
+
 def run(args: argparse.Namespace) -> Result:
     nodes = [read_host_file(path) for path in args.hosts]
-    nodes = nodes or [Node("this host", probe_host(NvidiaProbe().result()))]
-    choice = recommend(nodes)
     install, remarks = probe_install(args.prefix), []
+    choice = recommend(nodes or [_this_host(install)], install.variant)
     manager = install.manager
     if not manager.channel:
         manager = replace(manager, channel="./output", clone=Path())

@@ -43,6 +43,15 @@ class Host:
 
 
 @dataclass(frozen=True)
+class Assumption:
+    """A virtual package that a pixi workspace declares, since it does not look at the host."""
+
+    name: str  # without its underscores
+    version: Version
+    platform: str | None = None  # pixi's name for the entry of `platforms` that has it, if known
+
+
+@dataclass(frozen=True)
 class Manager:
     """The tool that made an environment, and what a command needs to reach it from here."""
 
@@ -54,6 +63,8 @@ class Manager:
     offered: frozenset[str] | None = None  # the channel's packages, if it is a folder
     uses_channel: bool = True  # False if nothing here came from a channel that has llama-core
     creator: str | None = None  # for pip: a program on PATH that makes conda environments
+    version: Version | None = None  # of pixi
+    assumptions: tuple[Assumption, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,7 @@ class Manifest:
     level: int = 0
     architectures: tuple[str, ...] = ()
     runtime_libraries: tuple[str, ...] = ()  # of a plugin: the vendor's, which it links
+    optional: bool = False  # of a variant: its plugin loads only for a GPU that is worth it
 
 
 @dataclass(frozen=True)
@@ -150,6 +162,12 @@ class Loader:
     attempts: tuple[Attempt, ...] = ()
     problems: tuple[Problem, ...] = ()
     drivers: Mapping[str, Any] = field(default_factory=dict)  # for each accelerator's own rules
+    remarks: tuple[Problem, ...] = ()  # why no GPU computes, where that is no fault
+
+    @property
+    def vendors_in_use(self) -> tuple[str, ...]:
+        """Of the GPUs that an optional plugin has taken unasked."""
+        return tuple(sorted(set(self.drivers.get("discrete_vendors", ()))))
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ CODES: dict[str, Grade] = {
     "gpu-idle": FELL_BACK,
     "model-too-large": SLOWER,
     "gpu-unused": SLOWER,
+    "forked-after-gpu": FELL_BACK,
+    "integrated-gpu-idle": NOTE,
 }
 
 

@@ -1,16 +1,18 @@
 """Words a fix: as commands of the tool that made the environment or, if it has none, a sentence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from selector.facts import Install, Manager, Shell
+from selector.facts import Assumption, Install, Manager, Shell
 from selector.facts.layout import LAYOUT
 from selector.findings import fixes
 from selector.findings.shells import command_line, variable_line
-from selector.variants import pin_package, variant_named
+from selector.variants import Version, format_version, pin_package, variant_named
 
 Command = Sequence[str]
+
+_PIXI_WITH_RICH_PLATFORMS = (0, 71)  # which took the place of system-requirements
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,22 @@ def _build_if_absent(
     return [_build(clone, variant, options)] if clone and package not in offered else []
 
 
+def _in_the_way(manager: Manager, step: fixes.Switch) -> list[Assumption]:
+    """pixi would refuse the pin for a driver that its manifest states, whatever the host has."""
+    name, floor = step.needs or ("", (0, 0))
+    return [each for each in manager.assumptions if each.name == name and each.version < floor]
+
+
+def _assume(manager: Manager, stated: Assumption, floor: Version) -> Command:
+    version = format_version(floor)
+    if manager.version and manager.version < _PIXI_WITH_RICH_PLATFORMS:
+        return _command(manager, "workspace system-requirements add", stated.name, version)
+    if not stated.platform:
+        raise _NoCommandError
+    options = (stated.platform, f"--{stated.name}", version)
+    return _command(manager, "workspace platform edit", *options)
+
+
 def _switch(install: Install, step: fixes.Switch) -> list[Command]:
     manager, wanted, present = install.manager, pin_package(step.variant), install.manifest("pin")
     commands = _build_if_absent(manager, wanted, step.variant, step.build_options)
@@ -92,6 +110,8 @@ def _switch(install: Install, step: fixes.Switch) -> list[Command]:
     # conda and pixi need another pin removed first.
     if present and present.package != wanted and manager.name != "pip":
         commands.append(_remove(manager, present.package))
+    if step.needs:
+        commands += [_assume(manager, each, step.needs[1]) for each in _in_the_way(manager, step)]
     return commands + _add(manager, wanted)
 
 
@@ -185,6 +205,10 @@ def _clause(step: fixes.Step, install: Install, shell: Shell) -> str:
             return f"unpack {package} here"
         case fixes.Add(package):
             return _build_and_install(install.manager, package)
+        case fixes.Switch(needs=(name, floor)) if _in_the_way(install.manager, step):
+            rest = render((replace(step, needs=None),), install, shell)
+            then = f"run `{rest.text}`" if rest.is_command else rest.text
+            return f'set {name} = "{format_version(floor)}" in pixi\'s manifest, then {then}'
         case fixes.Switch(variant, _, advice):
             return advice or _build_and_install(install.manager, pin_package(variant))
         case fixes.Rebuild(variant, options):

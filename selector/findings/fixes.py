@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from selector.variants import Version
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -50,6 +52,7 @@ class Switch:
     variant: str
     build_options: tuple[str, ...] = ()  # for a clone that has yet to build it
     advice_if_unbuilt: str = ""  # in place of that build, if the options for it are unknown
+    needs: tuple[str, Version] | None = None  # a virtual package, and the least that the pin admits
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ Step = (
 Fix = Advice | tuple[Step, ...]
 
 REBOOT: Fix = (Run(("sudo", "reboot")),)
+ASK_SLURM: Fix = Advice("submit the job with --gres=gpu:1")
 REPORT: Fix = Advice("report this to llama-core, with the output of `llama-core inspect`")
 
 

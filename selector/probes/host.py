@@ -22,6 +22,8 @@ _VARIABLES = (
     "LLAMA_CORE_REQUIRE",
     "LLAMA_CORE_TUNING",
     "PYTHONPATH",
+    "VK_DRIVER_FILES",
+    "VK_ICD_FILENAMES",
     *BINDING_VARIABLES,
     *NVIDIA_VARIABLES,
 )
@@ -58,7 +60,7 @@ def probe_host(nvidia: Nvidia) -> Host:
         gpu_vendors=_gpu_vendors(),
         container=any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv"))
         or has("KUBERNETES_SERVICE_HOST"),
-        wsl=WSL_DRIVER_DIR.is_dir(),
+        wsl=WSL_DRIVER_DIR.is_dir() or Path("/dev/dxg").exists(),
         slurm_without_gpu=has("SLURM_JOB_ID")
         and not any(map(has, ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"))),
         variables={

@@ -35,6 +35,7 @@ def _read(path: Path) -> Manifest:
         level=data.get("level", 0),
         architectures=architectures_in(data),
         runtime_libraries=tuple(map(str, data.get("runtime", ()))) if is_plugin else (),
+        optional=data.get("optional") == "yes",
     )
     for field in fields(manifest):
         if field.type in (str, int) and type(getattr(manifest, field.name)) is not field.type:

@@ -17,6 +17,11 @@ _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_void_p)
 _LOG_ERROR = 4
 
 
+def _problem(data: dict[str, Any]) -> Problem:
+    fields = data.get("fields", {})
+    return Problem(data["backend"], data["code"], data["message"], data["subject"], fields)
+
+
 class Libllama:
     """Raises OSError if the library does not load."""
 
@@ -93,10 +98,8 @@ class Libllama:
                 Attempt(a["name"], a["path"], a["taken"], a["reason"])
                 for a in account.pop("attempts")
             ),
-            problems=tuple(
-                Problem(p["backend"], p["code"], p["message"], p["subject"], p.get("fields", {}))
-                for p in account.pop("problems")
-            ),
+            problems=tuple(map(_problem, account.pop("problems"))),
+            remarks=tuple(map(_problem, account.pop("remarks", ()))),
             drivers=account,
         )
 

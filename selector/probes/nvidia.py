@@ -14,7 +14,7 @@ from selector.variants import Version
 from selector.variants.cuda import PTX
 
 SECONDS = 20.0
-VARIABLES = ("CUDA_HOME",)
+VARIABLES = ("CUDA_HOME", "NVIDIA_DRIVER_CAPABILITIES")
 
 # WSL keeps the driver here, where a container's or a bare loader does not look.
 WSL_DRIVER_DIR = Path("/usr/lib/wsl/lib")

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from selector.facts import Manager
+from selector.probes.pixi import probe_pixi
 
 
 def _channel(meta: Path) -> str | None:
@@ -48,24 +49,6 @@ def _channel_within_reach() -> str | None:
     return _channel(Path(sys.prefix, "conda-meta"))
 
 
-def _pixi(prefix: Path) -> Manager:
-    # A workspace keeps its environments in .pixi/envs/; pixi global, beside its manifests.
-    if (prefix.parent.parent / "manifests" / "pixi-global.toml").exists():
-        return Manager("pixi-global", ("--environment", prefix.name))
-    workspace = prefix.parent.parent.parent
-    with suppress(OSError, KeyError, ValueError):
-        recorded = Path(json.loads((prefix / "conda-meta/pixi").read_bytes())["manifest_path"])
-        workspace = recorded.parent if recorded.exists() else workspace
-    inside = False
-    with suppress(FileNotFoundError):  # the working folder may be deleted
-        inside = Path.cwd().is_relative_to(workspace)
-    return Manager(
-        "pixi",
-        target=() if inside else ("--manifest-path", str(workspace)),
-        environment=None if prefix.name == "default" else prefix.name,
-    )
-
-
 def _conda(prefix: Path) -> Manager:
     history = prefix / "conda-meta/history"
     text = history.read_text(errors="replace") if history.exists() else ""
@@ -85,7 +68,7 @@ def probe_manager(prefix: Path) -> Manager:
         creators = filter(shutil.which, ("conda", "mamba", "micromamba"))
         manager = Manager("pip", creator=next(creators, None))
     else:
-        manager = _pixi(prefix) if (meta / "pixi").exists() else _conda(prefix)
+        manager = probe_pixi(prefix) if (meta / "pixi").exists() else _conda(prefix)
     used = _channel(meta)
     channel = used or _channel_within_reach()
     return replace(

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from selector.errors import ChildError, InputError
-from selector.facts import Failure, Inference, Install, Refusal, Trial
+from selector.facts import Failure, Inference, Install, Loader, Refusal, Trial
 from selector.facts.backends import gpu_backends
 from selector.facts.layout import LAYOUT
 from selector.probes.child import Child
@@ -147,6 +147,18 @@ def _probe_tools(install: Install, seconds: float) -> Refusal | None:
         return Child(partial(_open_tools, install), seconds).result()
     except ChildError as error:
         return Refusal("", "", f"the process that loaded their libraries {error}")
+
+
+def _load(install: Install) -> Loader:
+    return open_core(install)[1].loader
+
+
+def probe_loader(install: Install, seconds: float) -> Loader:
+    """What a program would load, with no run. The defaults, if that hangs or crashes."""
+    try:
+        return Child(partial(_load, install), seconds).result()
+    except ChildError:
+        return Loader()
 
 
 def probe_trial(install: Install, require: str, seconds: float) -> Trial:

@@ -7,7 +7,7 @@ from typing import Any
 
 from selector.errors import InputError
 from selector.facts import Card, Host, Nvidia
-from selector.variants import format_version, parse_version
+from selector.variants import format_version, parse_version, variant_named
 
 SCHEMA = 1
 MAX_BYTES = 1 << 20
@@ -19,6 +19,9 @@ class Node:
 
     name: str
     host: Host
+    variant: str = ""  # the one that is installed there
+    accelerator: str = "cpu"  # where that computes
+    vendors_in_use: tuple[str, ...] = ()  # as in Loader
 
 
 def host_to_json(host: Host) -> dict[str, Any]:
@@ -59,6 +62,14 @@ def _version(data: Any, name: str) -> tuple[int, int]:
         raise ValueError(f"its field {name!r} is {text[:40]!r}, not a version like 12.4") from None
 
 
+def _optional(data: Any, path: str, kind: type) -> Any:
+    """A field that a host file may lack, or else the empty value of its type."""
+    *parents, name = path.split(".")
+    for parent in parents:
+        data = _optional(data, parent, dict)
+    return kind() if data.get(name) is None else _field(data, name, kind)
+
+
 def _parse(name: str, content: bytes) -> Node:
     data = json.loads(content)
     if (schema := _field(data, "schema", int)) != SCHEMA:
@@ -81,7 +92,14 @@ def _parse(name: str, content: bytes) -> Node:
     vendors = tuple(map(str, _field(host, "gpu_vendors", list)))
     container, wsl, slurm = (bool(host.get(p)) for p in ("container", "wsl", "slurm_without_gpu"))
     variables = _field(host, "variables", dict) if host.get("variables") else {}
-    return Node(name, Host(driver, vendors, container, wsl, slurm, variables))
+    variant = _optional(data, "report.selected.variant", str)
+    return Node(
+        name,
+        Host(driver, vendors, container, wsl, slurm, variables),
+        variant if variant_named(variant) else "",  # it may go into a command
+        _optional(data, "report.selected.accelerator", str) or "cpu",
+        tuple(map(str, _optional(data, "install.vendors_in_use", list))),
+    )
 
 
 def read_host_file(path: Path) -> Node:

@@ -43,6 +43,7 @@ TRIAL_LAYER: Sequence[Rule] = [
     placement.unmet_requirement,
     notes.unused_level,
     notes.unpinned_variant,
+    notes.idle_integrated_gpu,
     notes.accelerators_own_notes,
 ]
 

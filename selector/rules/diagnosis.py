@@ -51,6 +51,12 @@ class Known:
         is_chosen = self.install.manifest("pin") or self.trial.loader.asked != "auto"
         return self.install.variant == "cpu" and not is_chosen
 
+    @property
+    def is_left_to_the_loader(self) -> bool:
+        """Whether the variant's plugin is optional, and no variable asks for or against it."""
+        variant = self.install.manifest("variant")
+        return bool(variant and variant.optional) and self.trial.loader.asked == "auto"
+
 
 @dataclass(frozen=True)
 class Remedy:

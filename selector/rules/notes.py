@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from selector.findings.fixes import Advice, Switch
 from selector.rules.accelerators import accelerator, described
 from selector.rules.diagnosis import Diagnosis, Known
+from selector.rules.switching import ask_for
 
 
 def _is_told_to_switch(known: Known) -> bool:
@@ -29,12 +30,20 @@ def unpinned_variant(known: Known) -> Iterator[Diagnosis]:
     variant = known.install.manifest("variant")
     if not variant or known.install.manifest("pin") or _is_told_to_switch(known):
         return
-    if variant.accelerator != "cpu" and accelerator(variant.accelerator).needs_pin:
+    is_taken_anywhere = variant.accelerator == "cpu" or variant.optional
+    if not is_taken_anywhere and accelerator(variant.accelerator).needs_pin:
         name = variant.variant
         message = (
             f"nothing holds the {name} build: an update on a host without the GPU replaces it."
         )
         yield Diagnosis("variant-not-pinned", message, (Switch(name),))
+
+
+def idle_integrated_gpu(known: Known) -> Iterator[Diagnosis]:
+    for remark in known.trial.loader.remarks:
+        if remark.code == "integrated-gpu-idle" and known.meets_requirement:
+            message = f"{remark.message} The CPU is often faster; compare with `verify --model`."
+            yield Diagnosis(remark.code, message, ask_for(remark.backend), remark.fields)
 
 
 def accelerators_own_notes(known: Known) -> Iterator[Diagnosis]:

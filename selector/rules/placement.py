@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from selector.facts import Problem
 from selector.facts.backends import gpu_backends
-from selector.findings.fixes import REPORT, Advice, Switch
+from selector.findings.fixes import ASK_SLURM, REPORT, Advice, Fix, Switch, unset
 from selector.rules.accelerators import accelerator, described
 from selector.rules.diagnosis import Diagnosis, Known, Remedy
-from selector.rules.switching import UNSET_ACCELERATOR, do_without_gpu
+from selector.rules.switching import UNSET_ACCELERATOR, ask_for, do_without_gpu
 from selector.variants import all_variants
 
 
@@ -21,7 +22,7 @@ def way_to(known: Known, wanted: str) -> Remedy:
     if hardware:
         fix = do_without_gpu(known) if known.require else UNSET_ACCELERATOR
         return Remedy(fix, f"This host has no {hardware}.")
-    names = (variant.name for variant in all_variants().values() if variant.accelerator == wanted)
+    names = (v.name for v in all_variants().values() if v.accelerator == wanted and not v.optional)
     return Remedy((Switch(next(names, wanted)),))
 
 
@@ -49,6 +50,14 @@ def model_too_large(known: Known) -> Iterator[Diagnosis]:
         )
 
 
+def _way_past(known: Known, remark: Problem) -> Fix:
+    if remark.code == "integrated-gpu-idle":
+        return ask_for(remark.backend)
+    if known.host.slurm_without_gpu:
+        return ASK_SLURM
+    return unset(remark.subject) if remark.subject else do_without_gpu(known)
+
+
 def unmet_requirement(known: Known) -> Iterator[Diagnosis]:
     """Where nothing else says why."""
     require, loader = known.require, known.trial.loader
@@ -59,6 +68,10 @@ def unmet_requirement(known: Known) -> Iterator[Diagnosis]:
     if loader.asked not in ("auto", require):
         message = f"{require} is required, but LLAMA_CORE_ACCELERATOR={loader.asked} is set."
         yield Diagnosis("requirement-unmet", message, UNSET_ACCELERATOR, evidence)
+    elif loader.remarks:
+        remark = loader.remarks[-1]
+        message = f"{require} is required, but {remark.message}"
+        yield Diagnosis("requirement-unmet", message, _way_past(known, remark), evidence)
     elif known.install.self_compiled:
         message = f"{require} is required, but that core ran on {known.accelerator}."
         yield Diagnosis(

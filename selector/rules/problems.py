@@ -34,7 +34,11 @@ REMEDIES: Remedies = {
     "accelerator-not-installed": lambda known, problem: way_to(known, problem.backend),
     "gpu-unused": lambda known, problem: way_to(known, problem.backend),
     "accelerator-no-device": _no_device,
+    "forked-after-gpu": lambda *_: Remedy(
+        Advice('start workers with multiprocessing.get_context("spawn"), or load after the fork')
+    ),
 }
+_HARMLESS = ("no-gpu", "integrated-gpu-idle")  # the remarks that this selector knows
 
 
 def _is_explained(known: Known, problem: Problem) -> bool:
@@ -49,7 +53,8 @@ def _is_explained(known: Known, problem: Problem) -> bool:
 
 
 def loader_problems(known: Known) -> Iterator[Diagnosis]:
-    for problem in known.trial.loader.problems:
+    loader = known.trial.loader
+    for problem in (*loader.problems, *(r for r in loader.remarks if r.code not in _HARMLESS)):
         if not _is_explained(known, problem):
             find_remedy = {**REMEDIES, **accelerator(problem.backend).remedies}.get(problem.code)
             remedy = find_remedy(known, problem) if find_remedy else Remedy(REPORT)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from selector.findings.fixes import Advice, SetVariable, reinstall
 from selector.rules.diagnosis import Diagnosis, Known, Remedy
 from selector.rules.libraries import strays
+from selector.rules.switching import ask_for
 
 # Backends round differently, by under 1e-3 on the trial's model. A fault gives about 1.
 TOLERANCE = 1e-2
@@ -28,7 +29,7 @@ def _part_at_fault(known: Known) -> tuple[str, Remedy]:
     kernel_is_right = trial.kernel_error is not None and trial.kernel_error <= TOLERANCE
     if kernel_is_right and _may_have_used_a_plugin(known):
         reason = "The CPU alone works. To get the accelerator back, update or reinstall its driver."
-        return "accelerator", Remedy((SetVariable("LLAMA_CORE_ACCELERATOR", "cpu"),), reason)
+        return "accelerator", Remedy(ask_for("cpu"), reason)
     if trial.works_untuned and _setting(known, "LLAMA_CORE_TUNING") != "off":
         reason = "Upstream's CPU code works, so please report this to llama-core."
         return "tuning", Remedy((SetVariable("LLAMA_CORE_TUNING", "off"),), reason)
@@ -39,7 +40,9 @@ def failed_trial(known: Known) -> Iterator[Diagnosis]:
     if not (failure := known.trial.failure) or strays(known):
         return
     part, remedy = _part_at_fault(known)
-    lead = "with the accelerator, the trial" if part == "accelerator" else "the trial"
+    plugins = [m.backend for m in known.install.manifests if m.kind == "plugin"]
+    suspect = f"the {' or '.join(plugins)} plugin" if plugins else "the accelerator"
+    lead = f"with {suspect}, the trial" if part == "accelerator" else "the trial"
     # A first compile of PTX, or a cold network disk, can outlast the deadline too.
     patience = "If it is only slow, raise --timeout." if failure.code == "timeout" else ""
     message = " ".join(filter(None, (f"{lead} {failure.message}.", remedy.reason, patience)))

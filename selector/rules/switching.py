@@ -1,9 +1,13 @@
 """Fixes that change the accelerator, and never lead to a build that would send the user back."""
 
-from selector.findings.fixes import Advice, Fix, Switch, unset
+from selector.findings.fixes import Advice, Fix, SetVariable, Switch, unset
 from selector.rules.diagnosis import Known
 
 UNSET_ACCELERATOR = unset("LLAMA_CORE_ACCELERATOR")
+
+
+def ask_for(accelerator: str) -> Fix:
+    return (SetVariable("LLAMA_CORE_ACCELERATOR", accelerator),)
 
 
 def switch_away(known: Known, variant: str) -> Fix:

@@ -24,6 +24,7 @@ PLATFORMS = ("linux-64", "linux-aarch64", "osx-arm64", "win-64")
 # With an underscore, one variant's builds could match another's pin, which asks for NAME_*.
 _is_name = matching("[a-z][a-z0-9]*")
 _NAME = "lower-case letters and digits"
+_FLAG = Key("true or false", lambda value: isinstance(value, bool), default=False)
 
 
 def parse_version(text: str) -> Version:
@@ -55,6 +56,7 @@ class Variant:
     platforms: tuple[str, ...]
     picks: tuple[Pick, ...]
     add_on: bool
+    optional: bool  # its plugin loads only for a GPU that is worth it, and none is no fault
 
     # Where a build gets the vendor's libraries, the default first: "conda", "system" or "none".
     runtimes: ClassVar[tuple[str, ...]] = ("none",)
@@ -66,7 +68,8 @@ class Variant:
             f"a list of some of {', '.join(PLATFORMS)}", list_of(PLATFORMS.__contains__), tuple
         ),
         "picks": Key("[[picks]] tables", list_of(lambda pick: isinstance(pick, dict)), default=()),
-        "add_on": Key("true or false", lambda value: isinstance(value, bool), default=False),
+        "add_on": _FLAG,
+        "optional": _FLAG,
     }
 
     def pin_name(self, runtime: str) -> str:

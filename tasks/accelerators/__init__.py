@@ -16,6 +16,8 @@ from typing import Any
 from selector.variants import Variant
 
 SAME_VERSION = "==${{ source_version }}"
+SAME_REVISION = SAME_VERSION + " *_${{ build_revision }}"
+_DECIDE_AT_RUN_TIME = ("libllama-core", "llama-core-selector")
 
 
 def plugin_package(variant: Variant) -> str | None:
@@ -60,7 +62,10 @@ class Accelerator:
 
     def builds(self, variant: Variant) -> list[Build]:
         plugin = plugin_package(variant)
-        needs = (f"{plugin} {SAME_VERSION}",) if plugin else ()
+        needs: tuple[str, ...] = (f"{plugin} {SAME_VERSION}",) if plugin else ()
+        if variant.optional:
+            # An update brings this build unasked, and revision 0 would warn on every host.
+            needs += tuple(f"{name} {SAME_REVISION}" for name in _DECIDE_AT_RUN_TIME)
         ranks = [pick.rank for pick in variant.picks]
         runtime = variant.runtimes[0]
         return [Build(variant.name, runtime, rank, bool(ranks), needs) for rank in ranks or [0]]

@@ -87,7 +87,8 @@ def _plugin_job(variant: Variant, draft: bool, platform: str) -> Job:
     if not (ROOT / recipe).is_file():
         raise TaskError(f"variants/{variant.name}.toml needs its plugin's recipe, {recipe}.")
     keys = accelerator_named(variant.accelerator).recipe_keys(variant, draft, platform)
-    return Job(f"plugin-{variant.name}", variant.accelerator, (keys,) if keys else ())
+    name = variant.name if keys else variant.accelerator  # without keys, variants share a plugin
+    return Job(f"plugin-{name}", variant.accelerator, (keys,) if keys else ())
 
 
 def jobs_for(
@@ -103,8 +104,8 @@ def jobs_for(
     source = source or Source.pinned()
     jobs = [CORE if source.has_binding else replace(CORE, requirements=(_NO_BINDING,))]
     for variant in variants:
-        if plugin_package(variant):
-            jobs.append(_plugin_job(variant, draft, platform))
+        if plugin_package(variant) and (job := _plugin_job(variant, draft, platform)) not in jobs:
+            jobs.append(job)
         if not variant.add_on:
             table = solver_rows(variant), solver_requirements(variant)
             jobs.append(Job(f"variant-{variant.name}", "llama-core", *table))

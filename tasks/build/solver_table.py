@@ -20,6 +20,7 @@ def solver_rows(variant: Variant) -> tuple[Row, ...]:
             "row_accelerator": variant.accelerator,
             "row_platforms": " ".join(variant.platforms),
             "row_runtime": build.runtime,
+            "row_optional": "yes" if variant.optional else "no",
             "row_unasked": "yes" if build.unasked else "no",
             "row_rank": str(build.rank),
         }

@@ -50,6 +50,7 @@ static const struct {
     const char * name;
     int          code;
 } errors[] = {
+    NAMED(CUDA_ERROR_NOT_INITIALIZED),
     NAMED(CUDA_ERROR_NO_DEVICE),
     NAMED(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH),
     NAMED(CUDA_ERROR_UNKNOWN),
@@ -77,6 +78,11 @@ static int start(const char * variable) {
 #ifndef STAND_IN_CUDART
 
 CUresult cuInit(unsigned flags) {
+    static pid_t starter = 0;
+    starter              = starter ? starter : getpid();
+    if (starter != getpid()) {
+        return CUDA_ERROR_NOT_INITIALIZED;
+    }
     const char * visible = getenv("CUDA_VISIBLE_DEVICES");
     const int    hidden  = visible && (*visible == '\0' || *visible == '-');
     const int    status  = start("STAND_IN_CU_INIT");

@@ -39,6 +39,7 @@ RYZEN = Gpu(
     siblings=(("0000:c1:00.2", 0x1022),),
 )
 SERVER_DISPLAY = Gpu("ASPEED AST2600", 0x1A03, 0x2000, "0000:02:00.0", "ast", "dri/card0", None)
+SOFTWARE = "lavapipe under its own name, as Mesa installs it"
 
 
 def _pci(slot, kind, vendor, device=0, module=""):
@@ -106,9 +107,8 @@ class Graphics:
         vendor = _MANIFESTS.get(gpu.module, gpu.module)
         return {f"{DRIVERS}/{vendor}_icd.{gpu.device:x}.json": folder / "driver.json"}
 
-    def __call__(self, *gpus, software=False):
-        """With `software`, lavapipe is installed under its own name too, as Mesa does."""
-        files = {f"{DRIVERS}/{self._manifest.name}": self._manifest} if software else {}
-        for gpu in gpus:
+    def __call__(self, *gpus):
+        files = {f"{DRIVERS}/{self._manifest.name}": self._manifest} if SOFTWARE in gpus else {}
+        for gpu in (gpu for gpu in gpus if gpu != SOFTWARE):
             files |= _kernels_files(gpu) | (self._driver(gpu) if gpu.kind else {})
         return files

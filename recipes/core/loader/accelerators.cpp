@@ -41,4 +41,10 @@ std::string backend_of(ggml_backend_reg_t reg) {
     return registered;
 }
 
+bool fail_after_fork(const std::string & backend, record & found) {
+    return found.fail(backend, "forked-after-gpu", { { "backend", backend } },
+                      "this process was forked after its parent started {backend}, which does not survive a fork. "
+                      "Use the \"spawn\" start method, or fork first.");
+}
+
 }  // namespace llama_core

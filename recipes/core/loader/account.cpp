@@ -16,13 +16,26 @@ std::vector<std::string> warnings(const settings & wanted, const record & found)
     return lines;
 }
 
+static json listed(const std::vector<problem> & causes) {
+    json list = json::array();
+    for (const auto & cause : causes) {
+        list.push_back({ { "backend", cause.backend },
+                         { "code", cause.code },
+                         { "fields", cause.fields },
+                         { "subject", cause.subject() },
+                         { "message", cause.message() } });
+    }
+    return list;
+}
+
 std::string account(const settings & wanted, const record & found) {
     json result = {
         { "kernel", found.kernel },       { "accelerator", found.accelerator },
         { "cpu_level", found.cpu_level }, { "cpu_cap", wanted.cpu },
         { "asked", wanted.accelerator },  { "tuning", wanted.tuning },
         { "log", wanted.log },            { "warnings", warnings(wanted, found) },
-        { "attempts", json::array() },    { "problems", json::array() },
+        { "attempts", json::array() },    { "problems", listed(found.problems) },
+        { "remarks", listed(found.remarks) },
     };
     for (const auto & [name, plugin] : accelerators()) {
         result.update(plugin.drivers);
@@ -30,13 +43,6 @@ std::string account(const settings & wanted, const record & found) {
     result.update(found.drivers);
     for (const auto & [name, path, taken, reason] : found.attempts) {
         result["attempts"].push_back({ { "name", name }, { "path", path.string() }, { "taken", taken }, { "reason", reason } });
-    }
-    for (const auto & cause : found.problems) {
-        result["problems"].push_back({ { "backend", cause.backend },
-                                       { "code", cause.code },
-                                       { "fields", cause.fields },
-                                       { "subject", cause.subject() },
-                                       { "message", cause.message() } });
     }
     return result.dump(-1, ' ', false, json::error_handler_t::replace);
 }

@@ -2,6 +2,8 @@
 #include "llama-core.h"
 #include "parts.h"
 
+#include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -12,13 +14,17 @@ static settings wanted;
 static record   found;
 static bool     has_manifest = false;
 
-static bool is_registered(const std::string & backend) {
+// A fork can change the account, and the program may still hold the earlier text: none is freed.
+static const std::string * current_account = nullptr;
+static std::atomic<size_t> warnings_given{ 0 };
+
+static ggml_backend_reg_t registered(const std::string & backend) {
     for (size_t i = 0; i < ggml_backend_reg_count(); i++) {
         if (backend_of(ggml_backend_reg_get(i)) == backend) {
-            return true;
+            return ggml_backend_reg_get(i);
         }
     }
-    return false;
+    return nullptr;
 }
 
 static bool variant_has(const char * field, const std::string & value) {
@@ -45,6 +51,10 @@ static void load_gpu_plugin(const std::string & backend, const accelerator & how
     const bool        narrowed = wanted.accelerator == "auto" && is_gpu(wanted.require);
     const std::string asked    = narrowed ? wanted.require : wanted.accelerator;
 
+    const bool   is_optional = asked == "auto" && variant_has("accelerator", backend) && variant_has("optional", "yes");
+    const auto   load        = is_optional && how.load_unasked ? how.load_unasked : how.load;
+    const size_t known       = found.problems.size();
+
     std::string reason;
     if (plugin.is_null()) {
         reason = "not installed";
@@ -59,11 +69,11 @@ static void load_gpu_plugin(const std::string & backend, const accelerator & how
         reason = asked + " is asked for";
     } else if (found.accelerator != "cpu") {
         reason = found.accelerator + " is in use";
-    } else if (guarded(backend, [&] { return how.load ? how.load(plugin, found) : found.load_with_device(backend); })) {
+    } else if (guarded(backend, [&] { return load ? load(plugin, found) : found.load_with_device(backend); })) {
         found.accelerator = backend;
         reason            = "it has a device";
     } else {
-        reason = found.problems.back().message();
+        reason = (found.problems.size() > known ? found.problems : found.remarks).back().message();
     }
     found.attempts.push_back({ backend, plugin_path(backend), found.accelerator == backend, reason });
 }
@@ -112,13 +122,33 @@ static void decide() {
     }
 }
 
-// Returns whether this call was the first.
-static bool decide_once() {
+// A driver's threads and device memory stay with the parent: the child would hang or abort.
+static void leave_gpu_to_parent() {
+    if (found.accelerator == "cpu") {
+        return;
+    }
+    if (const auto reg = registered(found.accelerator)) {
+        ggml_backend_unload(reg);
+    }
+    fail_after_fork(found.accelerator, found);
+    for (auto & tried : found.attempts) {
+        if (tried.name == found.accelerator) {
+            tried.taken  = false;
+            tried.reason = found.problems.back().message();
+        }
+    }
+    found.accelerator = "cpu";
+    current_account   = new std::string(account(wanted, found));
+}
+
+static void decide_once() {
     static std::once_flag once;
-    bool                  first = false;
-    std::call_once(once, [&] {
-        first = true;
+    std::call_once(once, [] {
         decide();
+        current_account = new std::string(account(wanted, found));
+        if (found.accelerator != "cpu") {
+            in_forked_children(leave_gpu_to_parent);
+        }
         if (wanted.log == "info" || wanted.log == "debug") {
             for (const auto & tried : found.attempts) {
                 fprintf(stderr, "llama-core: info: %s %s: %s\n", tried.taken ? "took" : "left", tried.path.string().c_str(),
@@ -126,7 +156,19 @@ static bool decide_once() {
             }
         }
     });
-    return first;
+}
+
+// Those that nobody has been given yet.
+static std::vector<std::string> take_warnings() {
+    auto lines = warnings(wanted, found);
+    lines.erase(lines.begin(), lines.begin() + std::min(warnings_given.exchange(lines.size()), lines.size()));
+    return lines;
+}
+
+static void print_warnings() {
+    for (const auto & warning : take_warnings()) {
+        fprintf(stderr, "%s\n", warning.c_str());  // not through ggml's log, which many programs silence
+    }
 }
 
 bool load_all(const char * dir) {
@@ -134,16 +176,12 @@ bool load_all(const char * dir) {
     if (dir && !fs::equivalent(dir, library_dir(), ignored)) {
         return false;
     }
-    if (decide_once()) {
-        // Not through ggml's log, which many programs silence.
-        for (const auto & warning : warnings(wanted, found)) {
-            fprintf(stderr, "%s\n", warning.c_str());
-        }
-    }
+    decide_once();
+    print_warnings();
     // Brings back what the program has unloaded since the first call.
     for (const auto & tried : found.attempts) {
         const std::string name = tried.name == found.kernel ? "cpu" : tried.name;
-        if (tried.taken && tried.path.parent_path() == library_dir() && !is_registered(name)) {
+        if (tried.taken && tried.path.parent_path() == library_dir() && !registered(name)) {
             ggml_backend_load(tried.path.string().c_str());
         }
     }
@@ -160,9 +198,9 @@ bool is_skipped(ggml_backend_reg_t reg, size_t index) {
 
 const char * llama_core_load(void) {
     llama_core::decide_once();
+    llama_core::take_warnings();
     ggml_backend_load_all();
-    static const std::string text = llama_core::account(llama_core::wanted, llama_core::found);
-    return text.c_str();
+    return llama_core::current_account->c_str();
 }
 
 const char * llama_core_unmet_requirement(ggml_backend_dev_t * devices, int32_t n_gpu_layers) {
@@ -172,5 +210,8 @@ const char * llama_core_unmet_requirement(ggml_backend_dev_t * devices, int32_t 
         llama_core::load_all(nullptr);
     }
     text = llama_core::unmet_requirement(llama_core::wanted, llama_core::found, devices, n_gpu_layers);
+    if (text.empty()) {
+        llama_core::print_warnings();  // a forked child has one more
+    }
     return text.empty() ? nullptr : text.c_str();
 }

@@ -57,6 +57,7 @@ struct problem {
 struct record {
     std::vector<attempt> attempts;
     std::vector<problem> problems;
+    std::vector<problem> remarks;                        // why no GPU computes, where that is no fault
     std::string          kernel;
     std::string          accelerator = "cpu";
     int                  cpu_level   = 0;                // of x86-64 on Linux; 0 elsewhere
@@ -65,7 +66,9 @@ struct record {
 
     // Notes a problem that keeps a backend from loading, and returns false.
     bool fail(const std::string & backend, const std::string & code, const json & fields, const std::string & wording);
-    // The same, for a library that did not open.
+    // The same, for a reason that deserves no warning.
+    bool remark(const std::string & backend, const std::string & code, const json & fields, const std::string & wording);
+    // As fail(), for a library that did not open.
     bool fail_to_open(const std::string & backend, const fs::path & path, const refusal & why);
     // Loads a kernel or plugin, and notes the problem if its file is missing or will not open.
     // `errors` receives what the backend logged as errors while it started.
@@ -88,6 +91,8 @@ struct accelerator {
     json        drivers = json::object();  // its entries in record::drivers, until the driver answers
     // In place of record::load_with_device(). Returns false only after it has noted a problem.
     bool (*load)(const json & plugin, record & found) = nullptr;
+    // In place of that, where the variant's plugin is optional and nobody asks for it. It may note a remark instead.
+    bool (*load_unasked)(const json & plugin, record & found) = nullptr;
     // Notes a problem if this host has a GPU that the plugin could use. Never calls a driver.
     void (*note_unused_gpu)(record & found) = nullptr;
 };
@@ -98,6 +103,9 @@ const std::map<std::string, accelerator> & accelerators();
 bool is_gpu(const std::string & backend);
 // Our name for a backend that ggml has registered.
 std::string backend_of(ggml_backend_reg_t reg);
+
+// Notes that a GPU backend cannot work in this process, which is a fork, and returns false.
+bool fail_after_fork(const std::string & backend, record & found);
 
 // settings.cpp
 

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <pthread.h>
 
 #if defined(__linux__)
 #include <link.h>
@@ -82,6 +83,10 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
     std::vector<fs::path> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
     globfree(&matches);
     return paths;
+}
+
+void in_forked_children(void (*function)()) {
+    pthread_atfork(nullptr, nullptr, function);
 }
 
 }  // namespace llama_core

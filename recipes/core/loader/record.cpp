@@ -21,6 +21,11 @@ bool record::fail(const std::string & backend, const std::string & code, const j
     return false;
 }
 
+bool record::remark(const std::string & backend, const std::string & code, const json & fields, const std::string & wording) {
+    remarks.push_back({ backend, code, fields.is_null() ? json::object() : fields, wording });
+    return false;
+}
+
 bool record::fail_to_open(const std::string & backend, const fs::path & path, const refusal & why) {
     return fail(backend, "library-unloadable",
                 { { "file", path.string() }, { "name", path.filename().string() }, { "blamed", why.blamed }, { "detail", why.detail } },

@@ -23,6 +23,9 @@ static problem why_no_device(const settings & wanted, const record & found) {
     if (wanted.accelerator != "auto") {
         return { "", "requirement-unmet", { { "asked", wanted.accelerator } }, "LLAMA_CORE_ACCELERATOR={asked} is set." };
     }
+    if (!found.remarks.empty()) {
+        return { "", "requirement-unmet", found.remarks.back().fields, found.remarks.back().wording };
+    }
     return { "", "accelerator-not-installed", json::object(), "this install has no GPU plugin." };
 }
 
@@ -30,6 +33,14 @@ std::string unmet_requirement(const settings & wanted, const record & found, ggm
     for (const auto & cause : found.problems) {
         if (cause.subject() == "LLAMA_CORE_REQUIRE") {
             return cause.line("error");
+        }
+    }
+    // The program chose these before it forked.
+    for (auto * device = devices; device && *device; device++) {
+        for (const auto & cause : found.problems) {
+            if (cause.code == "forked-after-gpu" && cause.backend == backend_of(ggml_backend_dev_backend_reg(*device))) {
+                return cause.line("error");
+            }
         }
     }
     if (wanted.require.empty()) {

@@ -27,6 +27,8 @@ fs::path file_of(void * library);
 // The paths that match `pattern` below `dir`, whose own name is taken literally.
 // On Windows, only the pattern's last part may hold a wildcard.
 std::vector<fs::path> find(const fs::path & dir, const std::string & pattern);
+// Has the function called in every child that this process forks from now on.
+void in_forked_children(void (*function)());
 #if defined(_WIN32)
 // Where drivers put their libraries.
 fs::path system_dir();

@@ -58,6 +58,8 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
     return paths;
 }
 
+void in_forked_children(void (*)()) {}
+
 fs::path system_dir() {
     wchar_t system[MAX_PATH] = {};
     GetSystemDirectoryW(system, MAX_PATH);

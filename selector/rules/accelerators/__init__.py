@@ -6,7 +6,7 @@ An accelerator without a module gets the defaults.
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from selector.facts.providers import PROVIDERS
@@ -39,8 +39,10 @@ class Accelerator:
     offer: Callable[[Known], Offer | None] = lambda known: None
     hardware: str = ""
 
-    # For `recommend`: its variant, if that suits these hosts, and what a variant does on one host.
-    choose: Callable[[Sequence[Node]], Switch | None] = lambda nodes: None
+    # For `recommend`: its variant, if that suits these hosts and the variants that they have now;
+    # whether that variant would use every GPU that a host uses now; and what it does on one host.
+    choose: Callable[[Sequence[Node], Collection[str]], Switch | None] = lambda *_: None
+    takes_over: Callable[[Node, str], bool] = lambda node, variant: False
     outcome: Callable[[Node, str], str | None] = lambda node, variant: None
 
 

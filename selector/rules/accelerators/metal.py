@@ -1,6 +1,6 @@
 """Metal, which every Apple silicon Mac has."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from selector.errors import InputError
 from selector.findings import FELL_BACK
@@ -15,7 +15,7 @@ def _offer(known: Known) -> Offer | None:
     return Offer(Remedy((Switch("metal"),))) if "Apple" in known.host.gpu_vendors else None
 
 
-def _choose(nodes: Sequence[Node]) -> Switch | None:
+def _choose(nodes: Sequence[Node], _: Collection[str]) -> Switch | None:
     macs = [node.name for node in nodes if "Apple" in node.host.gpu_vendors]
     if 0 < len(macs) < len(nodes):
         raise InputError(f"no build serves both a Mac ({macs[0]}) and other hosts.")

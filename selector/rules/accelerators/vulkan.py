@@ -1,14 +1,17 @@
 """Vulkan: why no device was taken, and where it would help."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 
 from selector.facts import Host, Problem
 from selector.findings import FELL_BACK, NOTE
-from selector.findings.fixes import Advice, Switch, unset
+from selector.findings.fixes import ASK_SLURM, Advice, Switch, unset
 from selector.report.host_file import Node
-from selector.rules.accelerators import Accelerator, Offer
+from selector.rules.accelerators import Accelerator, Offer, accelerator
 from selector.rules.diagnosis import Diagnosis, Known, Remedies, Remedy
 from selector.rules.switching import do_without_gpu
+
+_GRAPHICS = "-e NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics"
 
 
 def _vendors(host: Host) -> list[str]:
@@ -16,10 +19,68 @@ def _vendors(host: Host) -> list[str]:
     return [vendor for vendor in host.gpu_vendors if vendor not in ("NVIDIA", "Apple")]
 
 
-def _no_usable_device(known: Known, _: Problem) -> Remedy:
-    if vendors := " or ".join(known.host.gpu_vendors):
+def _no_usable_device(known: Known, problem: Problem) -> Remedy:
+    if vendors := problem.fields.get("vendor") or " or ".join(known.host.gpu_vendors):
         return Remedy(Advice(f"install or update the Vulkan driver for the {vendors} GPU"))
     return Remedy(do_without_gpu(known))
+
+
+def _replaced_drivers(known: Known) -> Remedy | None:
+    for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
+        if known.host.variables.get(name):
+            return Remedy(unset(name), f"{name} replaces the system's drivers.")
+    return None
+
+
+def _no_driver(known: Known, problem: Problem) -> Remedy:
+    if "vendor" not in problem.fields:  # the loader has no card in mind
+        return _no_usable_device(known, problem)
+    if not problem.fields.get("module"):
+        advice = Advice(f"install the kernel's driver for the {problem.fields['vendor']} GPU")
+        return Remedy(advice, "No kernel driver is bound to it.")
+    return _replaced_drivers(known) or _no_usable_device(known, problem)
+
+
+def _lacks_graphics_capability(host: Host) -> bool:
+    """NVIDIA's container runtime brings its Vulkan driver only when asked."""
+    asked = host.variables.get("NVIDIA_DRIVER_CAPABILITIES", "").split(",")
+    return host.container and not host.wsl and not {"graphics", "all"} & set(asked)
+
+
+def _nvidia_not_offered(known: Known, _: Problem) -> Remedy:
+    if remedy := _replaced_drivers(known):
+        return remedy
+    if _lacks_graphics_capability(known.host):
+        reason = "This container lacks NVIDIA's graphics capability, which no CUDA build needs."
+        return Remedy(Advice(f"start the container with {_GRAPHICS}"), reason)
+    offer = accelerator("cuda").offer(known)
+    if offer and not isinstance(fix := offer.remedy.fix, Advice) and Switch("vulkan") not in fix:
+        return offer.remedy
+    return Remedy(Advice("install or update NVIDIA's driver, with its Vulkan libraries"))
+
+
+def _no_node(known: Known, problem: Problem) -> Remedy:
+    if known.host.slurm_without_gpu:
+        return Remedy(ASK_SLURM, "This Slurm job asked for no GPU.")
+    is_nvidia = problem.fields.get("module") == "nvidia"
+    if known.host.container:
+        flags = f"--gpus all {_GRAPHICS}" if is_nvidia else "--device /dev/dri"
+        return Remedy(Advice(f"start the container with {flags}"), "This is a container.")
+    nodes = "/dev/nvidia*" if is_nvidia else "/dev/dri"
+    return Remedy(Advice(f"show {nodes} to the sandbox or service that this runs in"))
+
+
+def _no_access(known: Known, problem: Problem) -> Remedy:
+    if known.host.slurm_without_gpu:
+        return _no_node(known, problem)
+    if not (group := problem.fields.get("group")):
+        return Remedy(Advice(f"give this user read and write access to {problem.subject}"))
+    reason = f"It belongs to the group {group}."
+    if known.host.container:
+        flag = f"--group-add {problem.fields.get('gid', group)}"
+        return Remedy(Advice(f"start the container with {flag}"), reason)
+    join = f'sudo usermod --append --groups {shlex.quote(group)} "$USER"'
+    return Remedy(Advice(f"run `{join}`, and log in again"), reason)
 
 
 def available(known: Known) -> Iterator[Diagnosis]:
@@ -35,16 +96,24 @@ def _offer(known: Known) -> Offer | None:
     return Offer(Remedy((Switch("vulkan"),))) if _vendors(known.host) else None
 
 
+def _choose(nodes: Sequence[Node], _: Collection[str]) -> Switch | None:
+    return Switch("auto") if any(_vendors(node.host) for node in nodes) else None
+
+
 def _outcome(node: Node, variant: str) -> str | None:
     if not (vendors := " or ".join(_vendors(node.host))):
         return None
     if variant == "vulkan":
         return "may use Vulkan"
+    if variant == "auto":
+        return f"uses its {vendors} GPU through Vulkan, unless that is an integrated one"
     return f"runs on the CPU; llama-core-vulkan could use its {vendors} GPU"
 
 
 _REMEDIES: Remedies = {
-    "vulkan-no-device": _no_usable_device,
+    "gpu-node-missing": _no_node,
+    "gpu-access-denied": _no_access,
+    "vulkan-no-device": _no_driver,
     "vulkan-software-only": _no_usable_device,
     "vulkan-device-unsupported": _no_usable_device,
     "vulkan-devices-hidden": lambda *_: Remedy(unset("GGML_VK_VISIBLE_DEVICES")),
@@ -54,8 +123,9 @@ ACCELERATOR = Accelerator(
     "vulkan",
     codes={**dict.fromkeys(_REMEDIES, FELL_BACK), "vulkan-available": NOTE},
     providers={"libvulkan": ("libvulkan-loader",)},
-    remedies=_REMEDIES,
+    remedies={**_REMEDIES, "gpu-unused": _nvidia_not_offered},
     notes=[available],
     offer=_offer,
+    choose=_choose,
     outcome=_outcome,
 )

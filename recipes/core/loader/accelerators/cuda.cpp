@@ -2,15 +2,13 @@
 // failed, and a card without code would abort the first kernel launch.
 #if !defined(__APPLE__)
 #include "cuda-runtime.h"
+#include "graphics-cards.h"
 #include "parts.h"
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
-
-#if !defined(_WIN32)
-#include <unistd.h>
-#endif
 
 namespace llama_core::cuda {
 
@@ -28,6 +26,7 @@ struct card {
 
 // From cuda.h, which the core is built without.
 enum {
+    CUDA_ERROR_NOT_INITIALIZED                   = 3,
     CUDA_ERROR_STUB_LIBRARY                      = 34,
     CUDA_ERROR_NO_DEVICE                         = 100,
     CUDA_ERROR_INVALID_DEVICE                    = 101,
@@ -59,6 +58,23 @@ static bool fail_on_stub(void * driver, record & found) {
                                         "{file} is the toolkit's stub, not a driver; {variable} put it first.");
 }
 
+// NVIDIA's packages and conda-forge's keep it in a folder of one of these names.
+static bool is_compat_library(const fs::path & driver) {
+    std::error_code ignored;
+    const fs::path  folder = fs::weakly_canonical(driver, ignored).parent_path();
+    return std::any_of(folder.begin(), folder.end(), [](const fs::path & name) { return name == "compat" || name == "cuda-compat"; });
+}
+
+// Whether this process is a fork that has run no program of its own. See proc(5).
+static bool is_fork() {
+    constexpr unsigned PF_FORKNOEXEC = 0x40;
+    std::string        line, skipped;
+    unsigned           flags = 0;
+    std::getline(std::ifstream("/proc/self/stat"), line, '\0');
+    std::istringstream(line.substr(line.rfind(')') + 1)) >> skipped >> skipped >> skipped >> skipped >> skipped >> skipped >> flags;
+    return flags & PF_FORKNOEXEC;
+}
+
 static bool fail_on_status(void * driver, int status, record & found) {
     const char * visible = getenv("CUDA_VISIBLE_DEVICES");
     if (status == CUDA_ERROR_STUB_LIBRARY) {
@@ -72,6 +88,10 @@ static bool fail_on_status(void * driver, int status, record & found) {
     if (status == CUDA_ERROR_NO_DEVICE) {
         return found.fail("cuda", "cuda-no-device", {}, "the NVIDIA driver is here, but shows this process no GPU.");
     }
+    if (status == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH && is_compat_library(file_of(driver))) {
+        return found.fail("cuda", "cuda-compat-mismatch", { { "status", status }, { "file", file_of(driver).string() } },
+                          "{file} is a forward-compatibility library that does not fit this host's driver (CUDA error {status}).");
+    }
     if (status == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH) {
         return found.fail("cuda", "cuda-driver-mismatch", { { "status", status } },
                           "the NVIDIA driver's library and its kernel module differ in version (CUDA error {status}), "
@@ -84,13 +104,18 @@ static bool fail_on_status(void * driver, int status, record & found) {
                       "the NVIDIA driver does not start: error {status} ({status_name}).");
 }
 
+static bool is_jetson(int capability) {
+    return capability == 53 || capability == 62 || capability == 72 || capability == 87 || capability == 101 || capability == 110;
+}
+
 // Machine code runs on later cards of its generation, and PTX on every later card.
 // Code with the suffix "a" runs on that card alone, and with "f" within its generation.
+// A Jetson shares machine code with no other card.
 static bool any_runs_on(const json & architectures, bool is_ptx, const card & gpu) {
     const int capability = gpu.major * 10 + gpu.minor;
     return std::any_of(architectures.begin(), architectures.end(), [&](const std::string & name) {
         const int target = std::stoi(name);
-        if (name.back() == 'a') {
+        if (name.back() == 'a' || (!is_ptx && (is_jetson(capability) || is_jetson(target)))) {
             return capability == target;
         }
         return capability >= target && (target / 10 == gpu.major || (is_ptx && name.back() != 'f'));
@@ -139,6 +164,8 @@ static void check_card(void * driver, int index, int driver_version, const json 
 }
 
 static bool has_usable_card(const json & plugin, record & found) {
+    const bool was_loaded = loaded_library(DRIVER);
+
     refusal why, ignored;
     void *  driver = open_library(DRIVER, why);
     driver         = driver ? driver : open_library(WSL_DRIVER, ignored);
@@ -162,6 +189,9 @@ static bool has_usable_card(const json & plugin, record & found) {
     int count  = 0;
     int status = call(driver, "cuInit", 0u);
     status     = status ? status : call(driver, "cuDeviceGetCount", &count);
+    if (status == CUDA_ERROR_NOT_INITIALIZED && was_loaded && is_fork()) {
+        return fail_after_fork("cuda", found);
+    }
     if (status || !count) {
         return fail_on_status(driver, status ? status : CUDA_ERROR_NO_DEVICE, found);
     }
@@ -181,27 +211,8 @@ static bool load(const json & plugin, record & found) {
     return has_usable_card(plugin, found) && preload_runtime(plugin, found) && found.load_with_device("cuda", explain_no_device);
 }
 
-// The file that shows an NVIDIA GPU to this process, if any.
-static fs::path device_file() {
-#if defined(_WIN32)
-    const auto drivers = find(system_dir(), DRIVER);
-    return drivers.empty() ? fs::path() : drivers[0];
-#else
-    for (const auto & node : find("/dev", "nvidia[0-9]*")) {
-        // A batch job's cgroup leaves the node visible, and denies access.
-        if (access(node.c_str(), R_OK | W_OK) == 0) {
-            return node;
-        }
-    }
-    return access(WSL_DRIVER, R_OK) == 0 ? WSL_DRIVER : "";
-#endif
-}
-
 static void note_unused_gpu(record & found) {
-    if (const char * visible = getenv("CUDA_VISIBLE_DEVICES"); visible && (!*visible || *visible == '-')) {
-        return;
-    }
-    if (const fs::path device = device_file(); !device.empty()) {
+    if (const fs::path device = graphics::nvidia_file(); !device.empty() && !graphics::is_nvidia_hidden()) {
         found.fail("cuda", "gpu-unused", { { "device", device.string() } }, "this is the CPU build, and an NVIDIA GPU is here ({device}).");
     }
 }

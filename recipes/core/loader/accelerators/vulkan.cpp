@@ -1,81 +1,169 @@
-// Loads the Vulkan plugin and, if it takes no device, asks Vulkan why.
+// Loads the Vulkan plugin: when asked, on any GPU, and unasked, on a discrete one. Else says why not.
 #if !defined(__APPLE__)
+#include "graphics-cards.h"
 #include "parts.h"
+#include "vulkan-instance.h"
 
-#include <cstdint>
+#include <algorithm>
 #include <cstdlib>
+#include <set>
 
 namespace llama_core::vulkan {
 
-#if defined(_WIN32)
-constexpr const char * LOADER = "vulkan-1.dll";
-#else
-constexpr const char * LOADER = "libvulkan.so.1";
-#endif
+using graphics::card;
 
-// From vulkan_core.h, which the core is built without.
-enum { VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO = 1, VK_PHYSICAL_DEVICE_TYPE_CPU = 4 };
+constexpr const char * VISIBLE = "GGML_VK_VISIBLE_DEVICES";
 
-struct VkInstanceCreateInfo {
-    int32_t  sType;
-    uint64_t rest[7];
-};
-
-struct VkPhysicalDeviceProperties {
-    uint32_t apiVersion, driverVersion, vendorID, deviceID;
-    int32_t  deviceType;
-    char     deviceName[256];
-    uint64_t rest[68];
-};
-
-static std::vector<VkPhysicalDeviceProperties> vulkan_devices() {
-    refusal              ignored;
-    void *               vulkan   = open_library(LOADER, ignored);
-    void *               instance = nullptr;
-    void * const         none     = nullptr;
-    VkInstanceCreateInfo info     = { VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, {} };
-    if (!vulkan || call(vulkan, "vkCreateInstance", &info, none, &instance)) {
-        return {};
-    }
-    uint32_t count = 0;
-    call(vulkan, "vkEnumeratePhysicalDevices", instance, &count, none);
-    std::vector<void *> handles(count);
-    call(vulkan, "vkEnumeratePhysicalDevices", instance, &count, handles.data());
-    std::vector<VkPhysicalDeviceProperties> devices(count);
-    for (uint32_t i = 0; i < count; i++) {
-        call(vulkan, "vkGetPhysicalDeviceProperties", handles[i], &devices[i]);
-    }
-    call(vulkan, "vkDestroyInstance", instance, none);
-    return devices;
+template <typename Item, typename Test> static std::vector<Item> those_of(const std::vector<Item> & items, Test test) {
+    std::vector<Item> chosen;
+    std::copy_if(items.begin(), items.end(), std::back_inserter(chosen), test);
+    return chosen;
 }
 
-static bool explain_no_device(const std::string & errors, record & found) {
+static std::vector<std::string> names_of(const std::vector<device> & devices) {
     std::vector<std::string> names;
-    bool                     only_software = true;
-    for (const auto & device : vulkan_devices()) {
-        names.push_back(device.deviceName);
-        only_software = only_software && device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    for (const auto & each : devices) {
+        names.push_back(each.deviceName);
     }
-    if (names.empty()) {
-        return found.fail("vulkan", "vulkan-no-device", {}, "this is a Vulkan build, and no Vulkan driver offers a device.");
+    return names;
+}
+
+static json fields_of(const card & gpu) {
+    return { { "vendor", graphics::vendor_name(gpu.vendor) }, { "slot", gpu.slot }, { "module", gpu.module } };
+}
+
+static bool is_out_of_reach(const card & gpu) {
+    return !gpu.node.empty() && !graphics::may_open(gpu.node) && !graphics::awaits_nodes(gpu);
+}
+
+static bool fail_to_reach(const card & gpu, record & found) {
+    json fields    = fields_of(gpu);
+    fields["file"] = gpu.node.string();
+    if (!graphics::is_there(gpu.node)) {
+        return found.fail("vulkan", "gpu-node-missing", fields, "the {vendor} GPU at {slot} has a driver, but {file} is not here.");
     }
-    if (const char * visible = getenv("GGML_VK_VISIBLE_DEVICES")) {
-        return found.fail("vulkan", "vulkan-devices-hidden",
-                          { { "variable", "GGML_VK_VISIBLE_DEVICES" }, { "value", visible }, { "devices", names } },
-                          "{variable}={value?} selects none of: {devices}.");
-    }
-    if (only_software) {
-        return found.fail("vulkan", "vulkan-software-only", { { "devices", names } },
-                          "Vulkan offers only a software renderer: {devices}. GGML_VK_VISIBLE_DEVICES=0 takes it anyway.");
-    }
-    return found.fail("vulkan", "vulkan-device-unsupported", { { "devices", names }, { "detail", errors } },
+    fields.update(graphics::owners_of(gpu.node));
+    return found.fail("vulkan", "gpu-access-denied", fields, "this process may not open {file}, the {vendor} GPU at {slot}.");
+}
+
+static bool fail_on_unsuited(const std::vector<device> & devices, const std::string & errors, record & found) {
+    return found.fail("vulkan", "vulkan-device-unsupported", { { "devices", names_of(devices) }, { "detail", errors } },
                       errors.empty() ? "the Vulkan plugin cannot start on {devices}." :
                                        "the Vulkan plugin cannot start on {devices} ({detail}).");
 }
 
+static bool explain_no_device(const std::string & errors, record & found) {
+    const auto   devices = instance().devices();
+    const char * visible = getenv(VISIBLE);
+    if (visible && !devices.empty()) {
+        return found.fail("vulkan", "vulkan-devices-hidden",
+                          { { "variable", VISIBLE }, { "value", visible }, { "devices", names_of(devices) } },
+                          "{variable}={value?} selects none of: {devices}.");
+    }
+    if (!those_of(devices, [](const device & each) { return each.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU; }).empty()) {
+        return fail_on_unsuited(devices, errors, found);
+    }
+    if (const auto barred = those_of(graphics::cards(), is_out_of_reach); !barred.empty()) {
+        return fail_to_reach(barred[0], found);
+    }
+    if (devices.empty()) {
+        return found.fail("vulkan", "vulkan-no-device", {}, "this is a Vulkan build, and no Vulkan driver offers a device.");
+    }
+    return found.fail("vulkan", "vulkan-software-only", { { "devices", names_of(devices) } },
+                      "Vulkan offers only a software renderer: {devices}. GGML_VK_VISIBLE_DEVICES=0 takes it anyway.");
+}
+
+static bool load(const json &, record & found) {
+    return found.load_with_device("vulkan", explain_no_device);
+}
+
+// Whoever hides every GPU from CUDA means it for Vulkan too.
+static bool is_hidden(uint32_t vendor) {
+    return vendor == graphics::NVIDIA && graphics::is_nvidia_hidden();
+}
+
+// Starting the drivers takes time, so a laptop with only its integrated GPU is spared that too.
+static bool may_have_discrete_gpu(const std::vector<card> & cards) {
+    const auto may_be_discrete = [&](const fs::path & node) {
+        const auto is_its_own = [&](const card & gpu) { return gpu.is_integrated && gpu.node == node; };
+        return graphics::may_open(node) && std::none_of(cards.begin(), cards.end(), is_its_own);
+    };
+    return !those_of(graphics::nodes(), may_be_discrete).empty() || std::any_of(cards.begin(), cards.end(), graphics::awaits_nodes);
+}
+
+// Why Vulkan offers no discrete GPU: a problem if the host has one, and else a remark.
+static bool explain_none_discrete(const std::vector<card> & cards, const std::vector<device> & offered, record & found) {
+    const auto is_offered = [&](uint32_t vendor, uint32_t id) {
+        return std::any_of(offered.begin(), offered.end(),
+                           [&](const device & each) { return each.vendorID == vendor && (!id || each.deviceID == id); });
+    };
+    if (const fs::path file = graphics::nvidia_file(); !file.empty() && !is_hidden(graphics::NVIDIA) && !is_offered(graphics::NVIDIA, 0)) {
+        return found.fail("vulkan", "gpu-unused", { { "device", file.string() } },
+                          "an NVIDIA GPU is here ({device}), and Vulkan does not offer it.");
+    }
+    for (const auto & gpu : cards) {
+        if (gpu.is_integrated || is_hidden(gpu.vendor) || is_offered(gpu.vendor, gpu.device)) {
+            continue;
+        }
+        if (!is_out_of_reach(gpu)) {
+            return found.fail("vulkan", "vulkan-no-device", fields_of(gpu), "no Vulkan driver offers the {vendor} GPU at {slot}.");
+        }
+        if (!graphics::is_job_without_gpu()) {
+            return fail_to_reach(gpu, found);
+        }
+    }
+
+    std::set<std::string> vendors;
+    for (const auto & gpu : those_of(cards, [](const card & each) { return each.is_integrated && graphics::may_open(each.node); })) {
+        vendors.insert(graphics::vendor_name(gpu.vendor));
+    }
+    for (const auto & gpu : offered) {
+        if (gpu.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU && !is_hidden(gpu.vendorID)) {
+            vendors.insert(graphics::vendor_name(gpu.vendorID));
+        }
+    }
+    if (vendors.empty()) {
+        return found.remark("vulkan", "no-gpu", {}, "this process sees no GPU.");
+    }
+    return found.remark("vulkan", "integrated-gpu-idle", { { "vendors", vendors } },
+                        "the only GPU is an integrated one ({vendors}), which is used only when asked for.");
+}
+
+static bool load_unasked(const json & plugin, record & found) {
+    if (const char * visible = getenv(VISIBLE)) {
+        return *visible ? load(plugin, found) :
+                          found.remark("vulkan", "no-gpu", { { "variable", VISIBLE } }, "{variable} is empty, which hides every GPU.");
+    }
+    const auto cards = graphics::cards();
+    if (!may_have_discrete_gpu(cards)) {
+        return explain_none_discrete(cards, {}, found);
+    }
+    const instance vulkan;
+    if (!vulkan.has_library()) {
+        return found.fail_to_open("vulkan", LOADER, vulkan.why);
+    }
+    const auto offered  = vulkan.devices();
+    const auto discrete = those_of(offered, [](const device & each) {
+        return each.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU && !is_hidden(each.vendorID);
+    });
+    if (discrete.empty()) {
+        return explain_none_discrete(cards, offered, found);
+    }
+    // The plugin would take an unsuited GPU all the same, and then refuse every model.
+    const auto suited = those_of(discrete, [](const device & each) { return each.suits_plugin; });
+    if (suited.empty()) {
+        return fail_on_unsuited(discrete, "it needs Vulkan 1.2 with 16-bit storage", found);
+    }
+    for (const auto & gpu : suited) {
+        found.drivers["discrete_vendors"].push_back(graphics::vendor_name(gpu.vendorID));
+    }
+    return load(plugin, found);
+}
+
 [[maybe_unused]] static const bool described = [] {
     accelerator plugin;
-    plugin.load = [](const json &, record & found) { return found.load_with_device("vulkan", explain_no_device); };
+    plugin.load         = load;
+    plugin.load_unasked = load_unasked;
     return describe("vulkan", plugin);
 }();
 

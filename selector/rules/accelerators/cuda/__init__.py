@@ -2,24 +2,30 @@
 
 import platform
 
-from selector.findings import FELL_BACK, SLOWER
+from selector.findings import FELL_BACK, NOTE, SLOWER
 from selector.rules.accelerators import Accelerator
-from selector.rules.accelerators.cuda import builds, clusters, faults
+from selector.rules.accelerators.cuda import builds, clusters, faults, unused
 
 _SUBDIR = {"aarch64": "linux-aarch64", "AMD64": "win-64"}.get(platform.machine(), "linux-64")
 
 ACCELERATOR = Accelerator(
     "cuda",
-    codes={**dict.fromkeys(faults.REMEDIES, FELL_BACK), "nvidia-driver-unresponsive": SLOWER},
+    codes={
+        **dict.fromkeys(faults.REMEDIES, FELL_BACK),
+        "nvidia-driver-unresponsive": SLOWER,
+        "cuda-available": NOTE,
+    },
     providers={
         "libcublas": ("libcublas",),
         "libcublasLt": ("libcublas",),
         "libcudart": ("cuda-cudart", f"cuda-cudart_{_SUBDIR}"),
     },
     remedies=faults.REMEDIES,
-    rules=[faults.unused_card],
+    rules=[unused.broken_driver, unused.unused_card],
+    notes=[unused.available],
     offer=builds.offer,
     hardware="NVIDIA card",
     choose=clusters.choose,
+    takes_over=clusters.takes_over,
     outcome=clusters.outcome,
 )

@@ -30,7 +30,13 @@ def _code_for(variant: CudaVariant, gpus: Gpus) -> list[str]:
 
 def switch_to(variant: CudaVariant, gpus: Gpus, runtime: str = "") -> Switch:
     code = ",".join(_code_for(variant, gpus))
-    return Switch(variant.pin_name(runtime), ("--cuda-archs", code) if code else ())
+    options = ("--cuda-archs", code) if code else ()
+    return Switch(variant.pin_name(runtime), options, needs=("cuda", variant.driver_floor))
+
+
+def loses_no_gpu(variant: CudaVariant, gpus: Gpus, vendors_in_use: Sequence[str]) -> bool:
+    """Whether it serves all that an optional plugin has taken unasked."""
+    return set(vendors_in_use) == {"NVIDIA"} and all(variant.serves(*gpu) for gpu in gpus)
 
 
 def switch_for_unseen_card() -> Switch:

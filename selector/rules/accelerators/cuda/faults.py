@@ -1,10 +1,10 @@
 """Why no NVIDIA card ran the graph."""
 
 import re
-from collections.abc import Iterator
 
 from selector.facts import Problem
 from selector.findings.fixes import (
+    ASK_SLURM,
     REBOOT,
     REPORT,
     AddFromPypi,
@@ -17,18 +17,16 @@ from selector.rules.accelerators.cuda.builds import (
     Gpus,
     better_build,
     installed_variant,
-    switch_for_unseen_card,
 )
-from selector.rules.diagnosis import Diagnosis, Known, Remedies, Remedy
+from selector.rules.diagnosis import Known, Remedies, Remedy
 from selector.rules.search_paths import variable_that_loads
 from selector.rules.switching import do_without_gpu, switch_away
-from selector.variants import format_version, parse_version
+from selector.variants import parse_version
 from selector.variants.cuda import best_cuda_variant, cuda_variants
 
 CUDA_ERROR_SYSTEM_NOT_READY = 802
 CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804
 CUDA_ERROR_UNKNOWN = 999
-NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
@@ -45,9 +43,7 @@ def _gpus(known: Known) -> Gpus:
 def _no_gpu_in_sight(known: Known, problem: Problem) -> Remedy:
     host = known.host
     if host.slurm_without_gpu:
-        return Remedy(
-            Advice("submit the job with --gres=gpu:1"), "This Slurm job asked for no GPU."
-        )
+        return Remedy(ASK_SLURM, "This Slurm job asked for no GPU.")
     if host.container:
         return Remedy(Advice("start the container with --gpus all"), "This is a container.")
     if host.wsl:
@@ -72,6 +68,12 @@ def _hidden(known: Known, problem: Problem) -> Remedy:
 def _take_off_the_path(known: Known, library: str) -> Remedy:
     variable = variable_that_loads(known.host, library)
     return Remedy((variable,) if variable else Advice(f"take {library} off the library path"))
+
+
+def _compat_library(known: Known, problem: Problem) -> Remedy:
+    if variable := variable_that_loads(known.host, problem.subject):
+        return Remedy((variable,), f"{variable.name} loads it.")
+    return Remedy(Advice(f"remove the package cuda-compat, which holds {problem.subject}"))
 
 
 def _second_card(known: Known) -> Remedy:
@@ -132,37 +134,10 @@ REMEDIES: Remedies = {
     "cuda-driver-too-old": _no_code_for_card,
     "cuda-card-unsupported": _no_code_for_card,
     "cuda-driver-mismatch": lambda *_: Remedy(REBOOT),
+    "cuda-compat-mismatch": _compat_library,
     "cuda-init-failed": _driver_does_not_start,
     "cuda-runtime-missing": _no_runtime,
     "cuda-runtime-failed": lambda *_: Remedy(
         Advice("try another CUDA program; if that fails too, reinstall NVIDIA's driver")
     ),
 }
-
-
-def unused_card(known: Known) -> Iterator[Diagnosis]:
-    """The CPU build, which nobody chose, beside an NVIDIA driver."""
-    nvidia = known.host.nvidia
-    is_hidden = known.host.variables.get(_VISIBLE, "0")[:1] in ("", "-")
-    if not known.is_cpu_build_by_default or is_hidden or known.install.manifest("plugin", "cuda"):
-        return
-    problems = known.trial.loader.problems
-    seen = [p for p in problems if (p.backend, p.code) == ("cuda", "gpu-unused")]
-    if nvidia.failure:
-        message = f"the process that asked the NVIDIA driver {nvidia.failure}."
-        yield Diagnosis("nvidia-driver-unresponsive", message, REBOOT, backend="cuda")
-    elif nvidia.nvml_error == NVML_ERROR_LIB_RM_VERSION_MISMATCH:
-        message = (
-            "the NVIDIA driver's library and its kernel module differ in version "
-            "(NVML error 18), as after an update without a reboot."
-        )
-        yield Diagnosis("cuda-driver-mismatch", message, REBOOT, {"nvml_error": 18}, "cuda")
-    elif nvidia.cuda and nvidia.cards and known.accelerator == "cpu":
-        remedy = better_build(known, nvidia.gpus)
-        evidence = {"card": nvidia.cards[0].name, "offers": format_version(nvidia.cuda)}
-        message = "this is the CPU build, and {card} is idle; its driver offers CUDA {offers}."
-        message = f"{message.format_map(evidence)} {remedy.reason}"
-        yield Diagnosis("gpu-unused", message, remedy.fix, evidence, "cuda")
-    elif seen:
-        switch = switch_for_unseen_card()
-        yield Diagnosis("gpu-unused", seen[0].message, (switch,), seen[0].fields, "cuda")
