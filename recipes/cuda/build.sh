@@ -9,6 +9,8 @@ options=(
   -DGGML_CUDA_COMPRESSION_MODE="${CUDA_COMPRESSION}"   # the variant's oldest driver must read it
   -DCMAKE_CUDA_ARCHITECTURES="${CUDA_ARCHS}"
 )
+# Only the mode "size" compresses machine code unasked. The others stop at the PTX.
+export CUDAFLAGS="${CUDAFLAGS:-} -Xfatbin=-compress-all"
 if [[ "${CUDA_DRAFT}" == yes ]]; then
   # For tests that never launch a kernel: the same sources, compiled as quickly as can be.
   options+=(-DGGML_CUDA_FA=OFF -DCMAKE_{C,CXX,CUDA}_FLAGS_RELEASE="-O0 -DNDEBUG")
