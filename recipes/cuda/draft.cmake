@@ -1,0 +1,35 @@
+
+# Joins a draft's sources into a few files, since each architecture reads every file's headers anew.
+get_target_property(sources ggml-cuda SOURCES)
+list(FILTER sources INCLUDE REGEX "\\.cu$")
+set_property(TARGET ggml-cuda PROPERTY SOURCES "")
+
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  file(STRINGS "${source}" by_architecture REGEX "__CUDA_ARCH__|MMA_AVAILABLE|mma\\.cuh|asm[ (]")
+  if(source MATCHES "/template-instances/")
+    set(unit instances)
+  elseif(name MATCHES "^(conv2d-dw|ggml-cuda|top-k)$")  # these reuse the names of other files
+    set(unit ${name})
+  elseif(by_architecture)
+    set(unit specific)
+  else()
+    set(unit portable)
+  endif()
+  list(APPEND units ${unit})
+  string(APPEND text_of_${unit} "#include \"${source}\"\n")
+  if(by_architecture OR unit STREQUAL instances)
+    list(APPEND assembled ${unit})
+  endif()
+endforeach()
+
+list(REMOVE_DUPLICATES units)
+foreach(unit IN LISTS units)
+  set(file "${CMAKE_CURRENT_BINARY_DIR}/draft-${unit}.cu")
+  file(WRITE "${file}" "${text_of_${unit}}")
+  target_sources(ggml-cuda PRIVATE "${file}")
+  # Only the assembler refuses inline PTX. The front end refuses a function that a card lacks.
+  if(NOT unit IN_LIST assembled)
+    set_source_files_properties("${file}" PROPERTIES COMPILE_OPTIONS --fdevice-syntax-only)
+  endif()
+endforeach()
