@@ -29,6 +29,8 @@ ACME = 'accelerator = "acme"\nplatforms = ["linux-64"]\n'
         (CUDA13.replace("= 580", '= "580"'), "'first_driver' must be"),
         (CUDA13.replace('"86"', "86"), "'architectures' must be"),
         (CUDA13.replace('"86"', '"sm_86"'), "'architectures' must be"),
+        (CUDA13.replace('"87"', '"89"'), "'jetson_architectures' must be"),
+        (CUDA13.replace('"87"', '"87-virtual"'), "'jetson_architectures' must be"),
         (CUDA13.replace('"size"', '"small"'), "'compression' must be"),
         (CUDA13.replace("rank = 4", "rank = true"), "'rank' must be"),
         (CUDA13.replace("win-64", "win64"), "'platforms' must be a list of some of linux-64"),

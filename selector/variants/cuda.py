@@ -9,6 +9,10 @@ from selector.variants._schema import Key, is_count, list_of, matching
 
 PTX = "-virtual"
 
+JETSON_PLATFORM = "linux-aarch64"
+# Nano, TX2, Xavier, Orin, and Thor before and after CUDA 13 renumbered it.
+JETSONS = frozenset({(5, 3), (6, 2), (7, 2), (8, 7), (10, 1), (11, 0)})
+
 _VERSION = Key('a version in quotes, like "12.0"', matching(r"\d+\.\d+"), parse_version)
 
 
@@ -18,12 +22,19 @@ def capability_of(architecture: str) -> Version:
 
 
 def runs_on(architecture: str, card: Version) -> bool:
-    """Machine code runs on later cards of its generation, and PTX on every later card."""
-    target = capability_of(architecture)
-    if architecture.removesuffix(PTX).endswith("a"):
+    """Machine code runs on later cards of its generation, and PTX on every later card.
+
+    A Jetson shares machine code with no other card, in either direction.
+    """
+    target, is_ptx = capability_of(architecture), architecture.endswith(PTX)
+    if architecture.removesuffix(PTX).endswith("a") or (not is_ptx and JETSONS & {target, card}):
         return card == target
-    any_generation = architecture.endswith(PTX) and "f" not in architecture
+    any_generation = is_ptx and "f" not in architecture
     return card >= target and (any_generation or card[0] == target[0])
+
+
+def _is_for_jetson(name: object) -> bool:
+    return matching(r"[1-9]\d\d?[af]?")(name) and capability_of(str(name)) in JETSONS
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,7 @@ class CudaVariant(Variant):
     driver_floor: Version
     first_driver: int
     architectures: tuple[str, ...]
+    jetson_architectures: tuple[str, ...]
     compression: str
 
     runtimes: ClassVar[tuple[str, ...]] = ("conda", "system")
@@ -58,14 +70,26 @@ class CudaVariant(Variant):
             list_of(matching(rf"[1-9]\d\d?[af]?({PTX})?")),
             tuple,
         ),
+        "jetson_architectures": Key(
+            'a list of names of Jetsons, like "87"', list_of(_is_for_jetson), tuple, default=()
+        ),
         "compression": Key(
             '"none", "speed", "balance" or "size"', matching("none|speed|balance|size")
         ),
     }
 
+    def architectures_on(self, platform: str) -> tuple[str, ...]:
+        jetsons = self.jetson_architectures if platform == JETSON_PLATFORM else ()
+        return (*self.architectures, *jetsons)
+
+    @property
+    def every_architecture(self) -> tuple[str, ...]:
+        """Judging a card needs no platform: only a Jetson runs what its platform adds."""
+        return self.architectures_on(JETSON_PLATFORM)
+
     @property
     def machine_code(self) -> list[str]:
-        return [name for name in self.architectures if not name.endswith(PTX)]
+        return [name for name in self.every_architecture if not name.endswith(PTX)]
 
     def driver_for(self, pick: CudaPick) -> Version:
         """The oldest driver beside which the solver takes this build."""
@@ -77,7 +101,7 @@ class CudaVariant(Variant):
 
     def serves(self, driver: Version, card: Version) -> bool:
         """Whether the default build runs on this card. PTX needs a driver as new as the toolkit."""
-        usable = self.architectures if driver >= self.toolkit else self.machine_code
+        usable = self.every_architecture if driver >= self.toolkit else self.machine_code
         return driver >= self.driver_floor and any(runs_on(name, card) for name in usable)
 
     def machine_code_for(self, cards: Iterable[Version]) -> list[str]:
@@ -97,12 +121,17 @@ def cuda_variants() -> list[CudaVariant]:
 
 
 def best_cuda_variant(gpus: Iterable[tuple[Version, Version]]) -> CudaVariant | None:
-    """The variant that serves most of these (driver, card) pairs; among equals, the solver's."""
+    """The variant that serves most of these (driver, card) pairs.
+
+    Among equals it is the one that leaves fewest to the PTX, and then the solver's.
+    """
     pairs = list(gpus)
 
-    def merit(variant: CudaVariant) -> tuple[int, int]:
-        ranks = [variant.rank_on(driver) for driver, card in pairs if variant.serves(driver, card)]
-        return len(ranks), min(ranks, default=0)
+    def merit(variant: CudaVariant) -> tuple[int, int, int]:
+        served = [(driver, card) for driver, card in pairs if variant.serves(driver, card)]
+        compiled = sum(bool(variant.machine_code_for([card])) for _, card in served)
+        ranks = (variant.rank_on(driver) for driver, _ in served)
+        return len(served), compiled, min(ranks, default=0)
 
     best = max(cuda_variants(), key=merit, default=None)
     return best if best and merit(best)[0] else None

@@ -35,16 +35,23 @@ def parse_architectures(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def _knows(variant: CudaVariant, architecture: str) -> bool:
+    """A toolkit knows the later members of each generation that it serves, Jetsons included."""
+    wanted = capability_of(architecture)
+    listed = map(capability_of, variant.machine_code)
+    return any(known[0] == wanted[0] and known <= wanted for known in listed)
+
+
 def _narrowed_to(architectures: Sequence[str], variant: Variant) -> CudaVariant:
     """The variant with only these architectures, each of which its toolkit must know."""
     assert isinstance(variant, CudaVariant)
     for name in architectures:
-        if not variant.machine_code_for([capability_of(name)]):
+        if not _knows(variant, name):
             raise TaskError(
                 f"--cuda-archs: {variant.name} cannot be built for {name}. "
                 f"Its architectures are {', '.join(variant.machine_code)}."
             )
-    return replace(variant, architectures=tuple(architectures))
+    return replace(variant, architectures=tuple(architectures), jetson_architectures=())
 
 
 def _driver_from(version: Version) -> str:
@@ -78,8 +85,9 @@ class Cuda(Accelerator):
 
     def recipe_keys(self, variant: Variant, draft: bool, platform: str) -> dict[str, str]:
         assert isinstance(variant, CudaVariant)
+        names = variant.architectures_on(platform)
         # To CMake a bare number means machine code and PTX.
-        targets = (name if name.endswith(PTX) else f"{name}-real" for name in variant.architectures)
+        targets = (name if name.endswith(PTX) else f"{name}-real" for name in names)
         return {
             "cuda_compiler_version": format_version(variant.toolkit),
             "cuda_archs": ";".join(targets),
@@ -91,7 +99,8 @@ class Cuda(Accelerator):
     def builds(self, variant: Variant) -> list[Build]:
         assert isinstance(variant, CudaVariant)
         plugin = f"{plugin_package(variant)} {SAME_VERSION} {variant.name}_*"
-        card = f"__cuda_arch >={format_version(min(map(capability_of, variant.architectures)))}"
+        oldest_card = min(map(capability_of, variant.every_architecture))
+        card = f"__cuda_arch >={format_version(oldest_card)}"
         on_request = Build(
             name=f"{variant.name}_any",
             runtime="conda",

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,15 +48,30 @@ def _toolkit_key(rows: Sequence[Row]) -> str | None:
     return next((key for key in keys if rows and key in rows[0]), None)
 
 
-def _by_toolkit(rows: Sequence[Row], toolkit: str) -> dict[str, str]:
+def _choice(name: str, values: Mapping[str, str]) -> str:
+    """An expression that gives one of these expressions, by the value of `name`."""
+    *_, last = values.values()
+    cases = [f'{value} if {name} == "{on}" else ' for on, value in values.items() if value != last]
+    return f"({''.join(cases)}{last})" if cases else last
+
+
+def _by_toolkit(jobs: Sequence[Job], toolkit: str) -> dict[str, str]:
     """The other keys as expressions, since a key cannot join one of conda-forge's zips."""
+    table: dict[str, dict[str, dict[str, str]]] = {}  # by key, toolkit and platform
+    for job in jobs:
+        for row in job.rows:
+            for key in sorted(row.keys() - {toolkit}):
+                by_platform = table.setdefault(key, {}).setdefault(row[toolkit], {})
+                by_platform[job.platform] = json.dumps(row[key])
+
     context: dict[str, str] = {}
-    for key in sorted(rows[0].keys() - {toolkit}):
-        if len({row[key] for row in rows}) == 1:
-            context[key] = DoubleQuotedScalarString(rows[0][key])
-            continue
-        cases = [f'{json.dumps(r[key])} if {toolkit} == "{r[toolkit]}" else' for r in rows[:-1]]
-        context[key] = " ".join(["${{", *cases, json.dumps(rows[-1][key]), "}}"])
+    for key, toolkits in table.items():
+        each = {version: _choice("target_platform", values) for version, values in toolkits.items()}
+        value = _choice(toolkit, each)
+        constant = value.startswith('"')
+        context[key] = (
+            DoubleQuotedScalarString(json.loads(value)) if constant else f"${{{{ {value} }}}}"
+        )
     return context
 
 
@@ -138,9 +153,10 @@ def _variant_config(recipe: Any, rows: Sequence[Row]) -> str:
     pins = {key: pin for key, pin in ours.items() if key in read - {toolkit, _REVISION}}
     columns: dict[str, object] = {}
     if toolkit:
-        pins |= {key: replace(ours[key], values=ours[key].values * len(rows)) for key in _ZIPPED}
+        versions = list(dict.fromkeys(row[toolkit] for row in rows))
+        pins |= {k: replace(ours[k], values=ours[k].values * len(versions)) for k in _ZIPPED}
         pins["fortran_compiler_version"] = pins["c_compiler_version"]
-        columns[toolkit] = [row[toolkit] for row in rows]
+        columns[toolkit] = versions
     elif rows:
         columns = {key: [row[key] for row in rows] for key in rows[0]}
         columns["zip_keys"] = [list(rows[0])]
@@ -152,7 +168,7 @@ def _write(folder: Path, jobs: Sequence[Job], url: str, maintainers: Sequence[st
     requirements = list(dict.fromkeys(added for job in jobs for added in job.requirements))
     recipe = read_recipe(jobs[0].recipe, requirements)
     toolkit = _toolkit_key(rows)
-    _stand_alone(recipe, url, _by_toolkit(rows, toolkit) if toolkit else {})
+    _stand_alone(recipe, url, _by_toolkit(jobs, toolkit) if toolkit else {})
     config = _variant_config(recipe, rows)
     if "outputs" in recipe:
         _describe_at_the_top(recipe)
