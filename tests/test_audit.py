@@ -59,6 +59,7 @@ def test_blas_plugin_passes(installed):
 @pytest.mark.parametrize(
     ("variant", "plugin"),
     [
+        pytest.param("auto", "vulkan", marks=pytest.mark.gpu),
         pytest.param("vulkan", "vulkan", marks=pytest.mark.gpu),
         pytest.param("cuda12", "cuda", marks=pytest.mark.gpu),
         pytest.param("system-cuda12", "cuda", marks=pytest.mark.gpu),

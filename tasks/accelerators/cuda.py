@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from selector.probes.nvidia import NvidiaProbe
-from selector.variants import Variant, Version, all_variants, format_version
+from selector.variants import Variant, Version, all_variants, format_version, parse_version
 from selector.variants.cuda import (
     PTX,
     CudaVariant,
@@ -133,6 +133,11 @@ class Cuda(Accelerator):
             found = set(re.findall(r"sm_(\w+)\.", listing.stdout))
             if found != set(manifest[field]):
                 yield f"its {field} is {sorted(found)}, and the manifest says {manifest[field]}"
+
+        # Only the audit's environment has what this module imports.
+        from tasks.audit.fatbin import compression_faults
+
+        yield from compression_faults(plugin, parse_version(manifest["driver_floor"]))
 
 
 ACCELERATOR = Cuda()
