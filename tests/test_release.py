@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from conda_package_handling.api import create
 
 from selector.variants import variants_for
 from selector.variants.cuda import cuda_variants
@@ -21,6 +22,12 @@ from tests.rendered import set_revision
 
 VERSION = Source.pinned().version
 TAG = f"v{VERSION}-{build_revision()}".removesuffix("-0")
+
+RECORDER = """
+case "$*" in *{refused}*) exit 1;; esac
+echo "token=$ANACONDA_API_TOKEN $*" >> {log}
+case "$*" in *inspection*) cp "$7/linux-64/repodata.json" {log}.json;; esac
+"""
 
 
 def jobs_of(workflow):
@@ -42,7 +49,11 @@ def fill(cache, jobs):
         folder = cache / f"llama-core/packages/{job.name}-{job.digest()}/linux-64"
         folder.mkdir(parents=True)
         for name in names.get(job.name, [f"{KEYSTONE}-{job.name}"]):
-            (folder / f"{name}-{VERSION}-h0_0.conda").touch()
+            content = cache / name
+            (content / "info").mkdir(parents=True)
+            record = {"name": name, "version": VERSION, "build": "h0_0", "build_number": 0}
+            (content / "info/index.json").write_text(json.dumps(record))
+            create(str(content), ["info/index.json"], f"{name}-{VERSION}-h0_0.conda", str(folder))
 
 
 @pytest.fixture
@@ -53,9 +64,9 @@ def upload(tmp_path):
         fill(tmp_path / "cache", jobs)
         log, pixi = tmp_path / "log", tmp_path / "pixi"
         log.touch()
-        pixi.write_text(f'#!/bin/sh\ncase "$*" in *{refused}*) exit 1;; esac\necho "$*" >> {log}\n')
-        pixi.chmod(0o755)
+        write_script(pixi, RECORDER.format(refused=refused, log=log))
         variables = {"XDG_CACHE_HOME": tmp_path / "cache", "PIXI_EXE": pixi}
+        variables["ANACONDA_API_TOKEN"] = "made-up"
         result = release("upload", "us", env=variables, status=status)
         return result, re.findall(rf"--user=us .*/(.*)-{VERSION}-h0_0.conda", log.read_text())
 
@@ -121,7 +132,7 @@ def test_each_job_waits_for_the_cache_that_it_starts_from():
 def test_legs_have_twice_the_measured_time_of_the_longest_variant(leg):
     manual = (ROOT / "docs/building.md").read_text()
     (measured,) = re.findall(r"\| One CUDA version, for one architecture \| ([\d.]+) \|", manual)
-    longest = max(len(variant.architectures) for variant in cuda_variants())
+    longest = max(len(variant.architectures_on(NATIVE)) for variant in cuda_variants())
     legs = [job for job in jobs_of("release.yml").values() if "uses" in job]
     _, minutes = leg("true")
     assert len(legs) * minutes >= 2 * float(measured) * longest
@@ -177,6 +188,26 @@ def test_upload_sends_every_package_and_the_keystone_last(upload):
     _, sent = upload(every_job())
     assert len(set(sent)) == len(every_job()) + 1
     assert sent[-1] == KEYSTONE
+
+
+def test_upload_first_checks_the_packages_that_it_sends_and_keeps_the_token(upload, tmp_path):
+    _, sent = upload(every_job())
+    first, *uploads = (tmp_path / "log").read_text().splitlines()
+    assert first.startswith("token= run --environment dev python -m tasks.publishing.inspection ")
+    assert all(line.startswith("token=made-up ") for line in uploads)
+    checked = json.loads((tmp_path / "log.json").read_bytes())["packages.conda"]
+    assert sorted(record["name"] for record in checked.values()) == sorted(sent)
+
+
+def test_nothing_is_uploaded_after_a_failed_check(upload):
+    result, sent = upload(every_job(), refused="tasks.publishing.inspection", status=1)
+    assert "nothing was uploaded, since the check failed" in result.stderr
+    assert sent == []
+
+
+def test_every_architecture_is_linked_before_the_legs_start():
+    commands = [step.get("run") for step in jobs_of("release.yml")["core"]["steps"]]
+    assert "./pixiw run test-cuda-archs" in commands
 
 
 def test_upload_that_fails_holds_the_keystone_back(upload):

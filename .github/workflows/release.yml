@@ -15,7 +15,7 @@ env:
 jobs:
   core:
     runs-on: ubuntu-24.04
-    timeout-minutes: 240
+    timeout-minutes: 300
     outputs:
       variants: ${{ steps.matrix.outputs.variants }}
     steps:
@@ -33,6 +33,8 @@ jobs:
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: .ci/run
       - run: ./pixiw run test-solver
+      # What one architecture refuses shows here, and not hours into a leg.
+      - run: ./pixiw run test-cuda-archs
       - uses: actions/upload-artifact@v4
         with:
           name: core
@@ -89,6 +91,8 @@ jobs:
         with:
           persist-credentials: false
       - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
+      - name: Make room for the check's environments
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       # Each to a folder of its own: all hold the core, and they download at the same time.
       - uses: actions/download-artifact@v4
         with:
@@ -97,6 +101,7 @@ jobs:
       - run: |
           mkdir -p /tmp/cache/llama-core
           for variant in /tmp/built/*; do cp -r "$variant/packages" /tmp/cache/llama-core; done
+      # It installs, audits and loads every variant first.
       - run: ./pixiw run release upload "$OWNER"
         env:
           OWNER: ${{ vars.ANACONDA_OWNER }}

@@ -153,6 +153,11 @@ class Audit:
                     faults.append("the manifest does not list it")
                 yield from (f"{path.name}: {fault}" for fault in faults)
 
+    def builds(self) -> dict[str, str]:
+        """NAME-VERSION-BUILD of each package that has a manifest."""
+        records = (self._records[name] for name in self._manifests)
+        return {record["name"]: "{name}-{version}-{build}".format(**record) for record in records}
+
     def faults(self, packages: Sequence[str] = ()) -> list[str]:
         """In these packages, or else in every package that has a manifest."""
         if not self._manifests:
