@@ -130,6 +130,29 @@ AUTO_CASES = {
     "another job's GPU": auto(
         "ok", None, barred(GEFORCE, "denied"), variables={"SLURM_JOB_ID": "7"}
     ),
+    "a GPU that a Slurm job did not ask for": auto(
+        "ok", None, RADEON, variables={"SLURM_JOB_ID": "7"}
+    ),
+    "a Slurm job's own GPU": on_gpu(
+        RADEON, variables={"SLURM_JOB_ID": "7", "SLURM_GPUS_ON_NODE": "1"}
+    ),
+    "the one NVIDIA GPU, by its index": on_gpu(GEFORCE, variables={"CUDA_VISIBLE_DEVICES": "0"}),
+    "one of two NVIDIA GPUs, by its index": auto(
+        "degraded",
+        "gpu-unused",
+        GEFORCE,
+        files={"/dev/nvidia1": ""},
+        driver={},
+        variables={"CUDA_VISIBLE_DEVICES": "1"},
+        fix=" llama-core-cuda12",
+    ),
+    "NVIDIA's integrated GPU": on_gpu(replace(GEFORCE, name="Orin", kind="INTEGRATED")),
+    "a sandbox without NVIDIA's nodes": auto(
+        "degraded",
+        "gpu-node-missing",
+        without_vulkan(barred(GEFORCE, "absent")),
+        fix="show /dev/nvidia*",
+    ),
     "no Vulkan driver": auto(
         "degraded",
         "vulkan-no-device",
@@ -324,6 +347,9 @@ CASES = {
         install="cuda12",
         files=CONTAINER | {"/sys/module/nvidia/version": "575.57.08\n"},
         driver={"cards": []},
+    ),
+    "CUDA build on WSL with another vendor's GPU": Case(
+        "degraded", "cuda-no-driver", install="cuda12", files={"/dev/dxg": ""}
     ),
     "CUDA build on an old driver": Case(
         "degraded",

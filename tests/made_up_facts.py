@@ -597,7 +597,8 @@ CASES = {
         assuming((0, 71)),
         "degraded",
         "gpu-unused",
-        """set cuda = "13.0" in pixi's manifest, then run `pixi add llama-core-cuda13`.""",
+        'set cuda = "13.0" in the manifest of the workspace, '
+        "then run `pixi add llama-core-cuda13`.",
     ),
     "auto on an NVIDIA card": Case(
         scene(
@@ -723,6 +724,28 @@ CASES = {
         "degraded",
         "gpu-node-missing",
         "show /dev/dri to the sandbox or service that this runs in.",
+    ),
+    "NVIDIA card that the Vulkan build misses, in a container": Case(
+        scene(
+            problem("vulkan", "vulkan-no-device"),
+            manifests=VULKAN,
+            host=replace(nvidia(), container=True),
+        ),
+        "degraded",
+        "vulkan-no-device",
+        f"start the container with {GRAPHICS}",
+    ),
+    "NVIDIA card whose nodes only NVML makes": Case(
+        auto("gpu-node-missing", nvidia(), module="nvidia"),
+        "degraded",
+        "gpu-node-missing",
+        "pixi add llama-core-cuda12",
+    ),
+    "some of several NVIDIA cards, which no CUDA build serves": Case(
+        auto("gpu-unused", nvidia((11, 4)), variable="CUDA_VISIBLE_DEVICES"),
+        "degraded",
+        "gpu-unused",
+        "set GGML_VK_VISIBLE_DEVICES to the GPUs that you may use.",
     ),
     "no Metal device": Case(
         scene(problem("metal", "metal-no-device"), manifests=variant("metal", "metal")),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -47,6 +48,12 @@ def test_one_plain_pixi_workspace_uses_a_gpu_and_is_silent_without_one(
 
 def test_laptop_computes_on_its_discrete_gpu_alone(auto, host, model):
     assert layers(auto, model, host(IRIS, GEFORCE)) == {GEFORCE.name}
+
+
+def test_no_program_is_offered_an_integrated_or_unsuited_gpu_beside_a_good_one(auto, host):
+    via = host(IRIS, replace(ARC, vulkan_minor=1), RADEON)
+    listing = run(*via, auto.prefix / "bin/llama-completion", "--list-devices").stdout
+    assert re.findall(r"Vulkan\d: (.*) \(", listing) == [RADEON.name]
 
 
 def test_two_discrete_gpus_share_the_layers(auto, host, model):

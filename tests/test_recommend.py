@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from selector.errors import InputError
 from selector.facts import (
     Card,
     Facts,
@@ -108,6 +109,25 @@ HOPPER, KEPLER, VOLTA = (9, 0), (3, 7), (7, 0)
 )
 def test_no_working_gpu_is_given_up_and_no_runtime_swapped(nodes, installed, variant):
     assert recommendation.recommend(nodes, installed).switch.variant == variant
+
+
+def test_hosts_whose_working_gpus_no_one_build_keeps_are_refused():
+    on_cuda = node(cards=[HOPPER], variant="cuda12", accelerator="cuda")
+    with pytest.raises(InputError, match=r"both a host \(auto\) and a host \(cuda12\)"):
+        recommendation.recommend([on_cuda, node("AMD", **on_vulkan("auto", "AMD"))])
+
+
+def test_answer_stays_a_command_where_the_manifest_must_be_edited_by_hand(
+    made_by, driver, tmp_path
+):
+    env = made_by("pixi").copy(tmp_path)
+    with (tmp_path / "pixi.toml").open("a") as manifest:
+        manifest.write('\n[system-requirements]\ncuda = "12"\n')
+    record = env.prefix / "conda-meta/pixi"
+    record.write_text(json.dumps(json.loads(record.read_bytes()) | {"pixi_version": "0.71.0"}))
+    command, *_, remark = env.selector("recommend", env=driver("13.1")).stdout.splitlines()
+    assert shlex.split(command)[-1] == "llama-core-cuda13"
+    assert remark.startswith('# First, set cuda = "13.0"')
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 from selector.cli.result import Result
 from selector.facts import Install, Loader
 from selector.facts.backends import gpu_backends
-from selector.findings.commands import render
+from selector.findings.commands import raising_by_hand, render
 from selector.probes.host import probe_host, probe_shell
 from selector.probes.install import probe_install
 from selector.probes.nvidia import SECONDS, NvidiaProbe
@@ -44,7 +44,12 @@ def run(args: argparse.Namespace) -> Result:
     offered = manager.offered if manager.clone else None
     manager = replace(manager, creator=manager.creator or "conda", offered=offered)
     install = replace(install, manager=manager)
-    command = render((choice.switch,), install, probe_shell()).text
+    shell = probe_shell()
+    wording = render((choice.switch,), install, shell)
+    if not wording.is_command and choice.switch.needs:
+        remarks.append(f"# First, {raising_by_hand(*choice.switch.needs)}.")
+        wording = render((replace(choice.switch, needs=None),), install, shell)
+    command = wording.text
     data = {
         "schema": 1,
         "variant": choice.switch.variant,

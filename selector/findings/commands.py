@@ -192,6 +192,10 @@ def _build_and_install(manager: Manager, package: str) -> str:
     return f"build a clone of llama-core, and install {package} from its output/ with pixi or conda"
 
 
+def raising_by_hand(name: str, floor: Version) -> str:
+    return f'set {name} = "{format_version(floor)}" in the manifest of the workspace'
+
+
 def _clause(step: fixes.Step, install: Install, shell: Shell) -> str:
     is_unpacked = install.manager.name == "pip" and bool(
         install.manifests or install.damaged_manifests
@@ -208,7 +212,7 @@ def _clause(step: fixes.Step, install: Install, shell: Shell) -> str:
         case fixes.Switch(needs=(name, floor)) if _in_the_way(install.manager, step):
             rest = render((replace(step, needs=None),), install, shell)
             then = f"run `{rest.text}`" if rest.is_command else rest.text
-            return f'set {name} = "{format_version(floor)}" in pixi\'s manifest, then {then}'
+            return f"{raising_by_hand(name, floor)}, then {then}"
         case fixes.Switch(variant, _, advice):
             return advice or _build_and_install(install.manager, pin_package(variant))
         case fixes.Rebuild(variant, options):

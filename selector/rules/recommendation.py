@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from selector.errors import InputError
 from selector.findings.fixes import Switch
 from selector.report.host_file import Node
 from selector.rules.accelerators import described
-from selector.variants import variant_named
 
 
 @dataclass(frozen=True)
@@ -22,21 +22,27 @@ def _outcome(node: Node, variant: str) -> str:
     return next(filter(None, outcomes), "runs on the CPU")
 
 
-def _would_lose_its_gpu(node: Node, variant: str) -> bool:
-    uses_one = node.accelerator != "cpu" and node.variant
-    return bool(uses_one) and not any(each.takes_over(node, variant) for each in described())
+def _losers(nodes: Sequence[Node], variant: str) -> list[Node]:
+    """The hosts that compute on a GPU now, and might not with this variant."""
+    changed = (n for n in nodes if n.accelerator != "cpu" and n.variant not in ("", variant))
+    return [n for n in changed if not any(each.takes_over(n, variant) for each in described())]
 
 
-def _takes_any_gpu(name: str) -> bool:
-    variant = variant_named(name)
-    return not (variant and variant.optional)
+def _keeping_every_gpu(nodes: Sequence[Node], best: Switch) -> Switch:
+    losers = _losers(nodes, best.variant)
+    for switch in (best, *(Switch(node.variant) for node in losers)):
+        if not _losers(nodes, switch.variant):
+            return switch
+    one, other = losers[0], _losers(nodes, losers[0].variant)[0]
+    raise InputError(
+        f"no build keeps the GPUs of both {one.name} ({one.variant}) and {other.name} "
+        f"({other.variant}) in use. Give each an environment of its own."
+    )
 
 
 def recommend(nodes: Sequence[Node], installed: str | None = None) -> Recommendation:
     """Every variant runs everywhere at full CPU speed, so only the GPUs decide."""
     present = {installed or "", *(node.variant for node in nodes)}
     choices = [each.choose(nodes, present) for each in described()]  # any of them may refuse
-    switch = next(filter(None, choices), Switch("cpu"))
-    if kept := [node.variant for node in nodes if _would_lose_its_gpu(node, switch.variant)]:
-        switch = Switch(max(kept, key=_takes_any_gpu))
+    switch = _keeping_every_gpu(nodes, next(filter(None, choices), Switch("cpu")))
     return Recommendation(switch, tuple((n.name, _outcome(n, switch.variant)) for n in nodes))

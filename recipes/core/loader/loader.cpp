@@ -189,6 +189,9 @@ bool load_all(const char * dir) {
 }
 
 bool is_skipped(ggml_backend_reg_t reg, size_t index) {
+    if (!found.chosen_devices.empty() && variant_has("accelerator", backend_of(reg))) {
+        return !found.chosen_devices.count(ggml_backend_dev_description(ggml_backend_reg_dev_get(reg, index)));
+    }
     const auto cards = found.usable.find(backend_of(reg));
     // A backend may deal virtual devices out over its cards in turn.
     return cards != found.usable.end() && !cards->second[index % cards->second.size()];

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace llama_core {
 
@@ -63,6 +64,7 @@ struct record {
     int                  cpu_level   = 0;                // of x86-64 on Linux; 0 elsewhere
     json                 drivers     = json::object();   // what they answered, for llama_core_load()
     std::map<std::string, std::vector<bool>> usable;     // by backend, whether each of its cards is
+    std::set<std::string> chosen_devices;                // by description; if any, the GPU plugin's others are skipped
 
     // Notes a problem that keeps a backend from loading, and returns false.
     bool fail(const std::string & backend, const std::string & code, const json & fields, const std::string & wording);

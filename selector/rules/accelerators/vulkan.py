@@ -19,10 +19,24 @@ def _vendors(host: Host) -> list[str]:
     return [vendor for vendor in host.gpu_vendors if vendor not in ("NVIDIA", "Apple")]
 
 
+def _graphics_capability(host: Host) -> Remedy | None:
+    """NVIDIA's container runtime brings its Vulkan driver only when asked."""
+    asked = host.variables.get("NVIDIA_DRIVER_CAPABILITIES", "").split(",")
+    if not host.container or host.wsl or {"graphics", "all"} & set(asked):
+        return None
+    reason = (
+        "This container lacks NVIDIA's graphics capability, which also takes libEGL and libXext "
+        "in the image. A CUDA build needs none of these."
+    )
+    return Remedy(Advice(f"start the container with {_GRAPHICS}"), reason)
+
+
 def _no_usable_device(known: Known, problem: Problem) -> Remedy:
-    if vendors := problem.fields.get("vendor") or " or ".join(known.host.gpu_vendors):
-        return Remedy(Advice(f"install or update the Vulkan driver for the {vendors} GPU"))
-    return Remedy(do_without_gpu(known))
+    if not (vendors := problem.fields.get("vendor") or " or ".join(known.host.gpu_vendors)):
+        return Remedy(do_without_gpu(known))
+    may_do_without = known.is_left_to_the_loader and not known.require
+    reason = "If there is none for it, set LLAMA_CORE_ACCELERATOR=cpu." if may_do_without else ""
+    return Remedy(Advice(f"install or update the Vulkan driver for the {vendors} GPU"), reason)
 
 
 def _replaced_drivers(known: Known) -> Remedy | None:
@@ -34,28 +48,24 @@ def _replaced_drivers(known: Known) -> Remedy | None:
 
 def _no_driver(known: Known, problem: Problem) -> Remedy:
     if "vendor" not in problem.fields:  # the loader has no card in mind
-        return _no_usable_device(known, problem)
+        flag = _graphics_capability(known.host) if known.host.nvidia.cards else None
+        return flag or _no_usable_device(known, problem)
     if not problem.fields.get("module"):
         advice = Advice(f"install the kernel's driver for the {problem.fields['vendor']} GPU")
         return Remedy(advice, "No kernel driver is bound to it.")
     return _replaced_drivers(known) or _no_usable_device(known, problem)
 
 
-def _lacks_graphics_capability(host: Host) -> bool:
-    """NVIDIA's container runtime brings its Vulkan driver only when asked."""
-    asked = host.variables.get("NVIDIA_DRIVER_CAPABILITIES", "").split(",")
-    return host.container and not host.wsl and not {"graphics", "all"} & set(asked)
-
-
-def _nvidia_not_offered(known: Known, _: Problem) -> Remedy:
-    if remedy := _replaced_drivers(known):
+def _nvidia_not_offered(known: Known, problem: Problem) -> Remedy:
+    is_kept_to_some = "variable" in problem.fields
+    remedy = _replaced_drivers(known) or _graphics_capability(known.host)
+    if remedy and not is_kept_to_some:
         return remedy
-    if _lacks_graphics_capability(known.host):
-        reason = "This container lacks NVIDIA's graphics capability, which no CUDA build needs."
-        return Remedy(Advice(f"start the container with {_GRAPHICS}"), reason)
     offer = accelerator("cuda").offer(known)
     if offer and not isinstance(fix := offer.remedy.fix, Advice) and Switch("vulkan") not in fix:
         return offer.remedy
+    if is_kept_to_some:
+        return Remedy(Advice("set GGML_VK_VISIBLE_DEVICES to the GPUs that you may use"))
     return Remedy(Advice("install or update NVIDIA's driver, with its Vulkan libraries"))
 
 
@@ -66,6 +76,8 @@ def _no_node(known: Known, problem: Problem) -> Remedy:
     if known.host.container:
         flags = f"--gpus all {_GRAPHICS}" if is_nvidia else "--device /dev/dri"
         return Remedy(Advice(f"start the container with {flags}"), "This is a container.")
+    if is_nvidia and known.host.nvidia.cards:  # NVML has made the nodes, which Vulkan did not
+        return _nvidia_not_offered(known, problem)
     nodes = "/dev/nvidia*" if is_nvidia else "/dev/dri"
     return Remedy(Advice(f"show {nodes} to the sandbox or service that this runs in"))
 
@@ -114,7 +126,7 @@ _REMEDIES: Remedies = {
     "gpu-node-missing": _no_node,
     "gpu-access-denied": _no_access,
     "vulkan-no-device": _no_driver,
-    "vulkan-software-only": _no_usable_device,
+    "vulkan-software-only": _no_driver,
     "vulkan-device-unsupported": _no_usable_device,
     "vulkan-devices-hidden": lambda *_: Remedy(unset("GGML_VK_VISIBLE_DEVICES")),
 }
@@ -127,5 +139,6 @@ ACCELERATOR = Accelerator(
     notes=[available],
     offer=_offer,
     choose=_choose,
+    takes_over=lambda node, variant: variant == node.accelerator == "vulkan",
     outcome=_outcome,
 )

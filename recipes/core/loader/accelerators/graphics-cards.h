@@ -4,6 +4,7 @@
 
 #include "parts.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
@@ -34,6 +35,10 @@ static std::string vendor_name(uint32_t vendor) {
 static bool is_there(const fs::path & path) {
     std::error_code ignored;
     return fs::exists(path, ignored);
+}
+
+static bool in_container() {
+    return is_there("/.dockerenv") || is_there("/run/.containerenv") || getenv("KUBERNETES_SERVICE_HOST");
 }
 
 static bool is_nvidia_hidden() {
@@ -88,13 +93,12 @@ static fs::path nvidia_file() {
             return node;
         }
     }
-    // WSL has no such node. The second folder is the one that Docker hands on to a container.
-    for (const char * pattern : { "lib/libcuda.so.1", "drivers/*/libcuda.so.1*" }) {
-        if (const auto drivers = find("/usr/lib/wsl", pattern); !drivers.empty()) {
-            return drivers[0];
-        }
+    // WSL has no such node. A container gets one folder of the drivers; outside, there are hundreds.
+    auto drivers = find("/usr/lib/wsl/lib", "libcuda.so.1");
+    if (drivers.empty() && in_container()) {
+        drivers = find("/usr/lib/wsl/drivers", "nv*/libcuda.so.1*");
     }
-    return "";
+    return drivers.empty() ? fs::path() : drivers[0];
 }
 
 static uint32_t number_in(const fs::path & file) {
@@ -164,8 +168,17 @@ static std::vector<fs::path> nodes() {
 
 // NVIDIA's driver makes its nodes at its first use, which it cannot do in a container.
 static bool awaits_nodes(const card & gpu) {
-    return gpu.module == "nvidia" && !is_there("/dev/nvidiactl") && !is_there("/.dockerenv") && !is_there("/run/.containerenv") &&
-           !getenv("KUBERNETES_SERVICE_HOST");
+    return gpu.module == "nvidia" && !is_there("/dev/nvidiactl") && !in_container();
+}
+
+// Whether CUDA_VISIBLE_DEVICES lists some of the NVIDIA GPUs that this process may open, and not all.
+static bool is_kept_to_some_nvidia_gpus() {
+    const std::string visible = getenv("CUDA_VISIBLE_DEVICES") ? getenv("CUDA_VISIBLE_DEVICES") : "";
+    if (visible.empty() || is_nvidia_hidden()) {
+        return false;
+    }
+    const auto all = find("/dev", "nvidia[0-9]*");
+    return std::count(visible.begin(), visible.end(), ',') + 1 < std::count_if(all.begin(), all.end(), may_open);
 }
 
 static bool is_job_without_gpu() {

@@ -33,7 +33,7 @@ static json fields_of(const card & gpu) {
 }
 
 static bool is_out_of_reach(const card & gpu) {
-    return !gpu.node.empty() && !graphics::may_open(gpu.node) && !graphics::awaits_nodes(gpu);
+    return !gpu.node.empty() && !graphics::may_open(gpu.node);
 }
 
 static bool fail_to_reach(const card & gpu, record & found) {
@@ -63,8 +63,9 @@ static bool explain_no_device(const std::string & errors, record & found) {
     if (!those_of(devices, [](const device & each) { return each.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU; }).empty()) {
         return fail_on_unsuited(devices, errors, found);
     }
-    if (const auto barred = those_of(graphics::cards(), is_out_of_reach); !barred.empty()) {
-        return fail_to_reach(barred[0], found);
+    if (auto cards = graphics::cards(); !cards.empty() && std::all_of(cards.begin(), cards.end(), is_out_of_reach)) {
+        std::stable_partition(cards.begin(), cards.end(), [](const card & gpu) { return !gpu.is_integrated; });
+        return fail_to_reach(cards[0], found);
     }
     if (devices.empty()) {
         return found.fail("vulkan", "vulkan-no-device", {}, "this is a Vulkan build, and no Vulkan driver offers a device.");
@@ -82,6 +83,12 @@ static bool is_hidden(uint32_t vendor) {
     return vendor == graphics::NVIDIA && graphics::is_nvidia_hidden();
 }
 
+// NVIDIA's integrated GPUs, as in a Jetson, are what those computers are built around.
+static bool is_worth_taking(const device & gpu) {
+    const bool is_nvidias_own = gpu.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU && gpu.vendorID == graphics::NVIDIA;
+    return (gpu.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU || is_nvidias_own) && !is_hidden(gpu.vendorID);
+}
+
 // Starting the drivers takes time, so a laptop with only its integrated GPU is spared that too.
 static bool may_have_discrete_gpu(const std::vector<card> & cards) {
     const auto may_be_discrete = [&](const fs::path & node) {
@@ -93,24 +100,19 @@ static bool may_have_discrete_gpu(const std::vector<card> & cards) {
 
 // Why Vulkan offers no discrete GPU: a problem if the host has one, and else a remark.
 static bool explain_none_discrete(const std::vector<card> & cards, const std::vector<device> & offered, record & found) {
-    const auto is_offered = [&](uint32_t vendor, uint32_t id) {
-        return std::any_of(offered.begin(), offered.end(),
-                           [&](const device & each) { return each.vendorID == vendor && (!id || each.deviceID == id); });
-    };
-    if (const fs::path file = graphics::nvidia_file(); !file.empty() && !is_hidden(graphics::NVIDIA) && !is_offered(graphics::NVIDIA, 0)) {
+    if (const fs::path file = graphics::nvidia_file(); !file.empty() && !is_hidden(graphics::NVIDIA)) {
         return found.fail("vulkan", "gpu-unused", { { "device", file.string() } },
                           "an NVIDIA GPU is here ({device}), and Vulkan does not offer it.");
     }
     for (const auto & gpu : cards) {
-        if (gpu.is_integrated || is_hidden(gpu.vendor) || is_offered(gpu.vendor, gpu.device)) {
+        const auto is_this = [&](const device & each) { return each.vendorID == gpu.vendor && each.deviceID == gpu.device; };
+        if (gpu.is_integrated || is_hidden(gpu.vendor) || std::any_of(offered.begin(), offered.end(), is_this)) {
             continue;
         }
-        if (!is_out_of_reach(gpu)) {
-            return found.fail("vulkan", "vulkan-no-device", fields_of(gpu), "no Vulkan driver offers the {vendor} GPU at {slot}.");
-        }
-        if (!graphics::is_job_without_gpu()) {
+        if (is_out_of_reach(gpu)) {
             return fail_to_reach(gpu, found);
         }
+        return found.fail("vulkan", "vulkan-no-device", fields_of(gpu), "no Vulkan driver offers the {vendor} GPU at {slot}.");
     }
 
     std::set<std::string> vendors;
@@ -134,6 +136,15 @@ static bool load_unasked(const json & plugin, record & found) {
         return *visible ? load(plugin, found) :
                           found.remark("vulkan", "no-gpu", { { "variable", VISIBLE } }, "{variable} is empty, which hides every GPU.");
     }
+    // On a shared host, the GPUs that can be opened may be another user's.
+    if (graphics::is_job_without_gpu()) {
+        return found.remark("vulkan", "no-gpu", {}, "this Slurm job asked for no GPU.");
+    }
+    if (graphics::is_kept_to_some_nvidia_gpus()) {
+        return found.fail("vulkan", "gpu-unused", { { "variable", "CUDA_VISIBLE_DEVICES" }, { "value", getenv("CUDA_VISIBLE_DEVICES") } },
+                          "{variable}={value?} picks some of the NVIDIA GPUs, and Vulkan cannot tell which. "
+                          "GGML_VK_VISIBLE_DEVICES picks by Vulkan's indexes.");
+    }
     const auto cards = graphics::cards();
     if (!may_have_discrete_gpu(cards)) {
         return explain_none_discrete(cards, {}, found);
@@ -143,9 +154,7 @@ static bool load_unasked(const json & plugin, record & found) {
         return found.fail_to_open("vulkan", LOADER, vulkan.why);
     }
     const auto offered  = vulkan.devices();
-    const auto discrete = those_of(offered, [](const device & each) {
-        return each.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU && !is_hidden(each.vendorID);
-    });
+    const auto discrete = those_of(offered, is_worth_taking);
     if (discrete.empty()) {
         return explain_none_discrete(cards, offered, found);
     }
@@ -155,6 +164,7 @@ static bool load_unasked(const json & plugin, record & found) {
         return fail_on_unsuited(discrete, "it needs Vulkan 1.2 with 16-bit storage", found);
     }
     for (const auto & gpu : suited) {
+        found.chosen_devices.insert(gpu.deviceName);
         found.drivers["discrete_vendors"].push_back(graphics::vendor_name(gpu.vendorID));
     }
     return load(plugin, found);
