@@ -1,0 +1,1 @@
+"""Runs on the GPU host, where it can import only the standard library and our packages."""
