@@ -7,13 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tasks.bench import accuracy, costs, levels, peers, plot, speed
+from tasks.bench import accuracy, auto, costs, levels, peers, plot, speed
 from tasks.build.command import build
 from tasks.demo.environments import environment
 from tasks.demo.models import Model, benchmark_models
 from tasks.workspace import OUTPUT, output_of, run_task
 
-_PARTS = (*speed.PAIRS, "levels", "costs", "accuracy", "operations")
+_PARTS = (*speed.PAIRS, "levels", "costs", "auto", "accuracy", "operations")
 _RESULTS = OUTPUT / "bench"
 
 
@@ -62,6 +62,13 @@ def _costs(prefix: Path, models: Sequence[Model], threads: int) -> dict[str, Any
         "milliseconds": times,
         "download_mib": sizes,
     }
+
+
+def _auto(model: Model, threads: int) -> dict[str, Any]:
+    price = asdict(auto.price(model, threads))
+    _heading("auto / cpu", "first token, ms", "peak MiB", "activation, ms", "download MiB")
+    _row(model.name, *("{:.1f} / {:.1f}".format(*pair) for pair in price.values()))
+    return price
 
 
 def _accuracy(prefix: Path, models: Sequence[Model]) -> list[dict[str, Any]]:
@@ -113,6 +120,8 @@ def main() -> None:
         results["levels"] = [asdict(gain) for gain in gains]
     if "costs" in args.parts:
         results["costs"] = _costs(prefix, models, host["threads"])
+    if "auto" in args.parts:
+        results["auto"] = _auto(models[0], host["threads"])
     if "accuracy" in args.parts:
         results["accuracy"] = _accuracy(prefix, models)
     if "operations" in args.parts:

@@ -12,6 +12,8 @@ from tasks.bench.turns import Command
 from tasks.demo.models import Model
 from tasks.workspace import output_of
 
+_CHECK_RUNS = 21
+
 
 @dataclass(frozen=True)
 class Alone:
@@ -36,7 +38,7 @@ def bandwidth(threads: int) -> float:
         return float(output_of("measure the memory", program, variables=variables))
 
 
-def _milliseconds(commands: Sequence[Command], runs: int) -> list[float]:
+def milliseconds(commands: Sequence[Command], runs: int) -> list[float]:
     """Each command's median, from interleaved runs."""
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(runs):
@@ -47,15 +49,26 @@ def _milliseconds(commands: Sequence[Command], runs: int) -> list[float]:
     return [statistics.median(found) for found in times]
 
 
+def with_peak(command: Command) -> tuple[str, float]:
+    """Its output, and its peak resident MiB."""
+    # Through a small program, since a child's peak starts at its parent's.
+    with tempfile.NamedTemporaryFile() as kib:
+        measured = ("time", "--format=%M", f"--output={kib.name}", *command)
+        return output_of(f"run {command[0]}", *measured), int(kib.read()) / 1024
+
+
 def _bench(folder: Path, model: Model, threads: int) -> tuple[float, float, float]:
     """The prompt's and the generation's tokens per second, and the peak resident MiB."""
     options = ("-m", model.path, "-t", str(threads), "-p", "128", "-n", "32", "-o", "json")
-    # Through a small program, since a child's peak starts at its parent's.
-    with tempfile.NamedTemporaryFile() as kib:
-        measured = ("time", "--format=%M", f"--output={kib.name}", folder / "llama-bench")
-        tests = json.loads(output_of("run llama-bench", *measured, *options))
-        prompt, generation = (statistics.median(test["samples_ts"]) for test in tests)
-        return prompt, generation, int(kib.read()) / 1024
+    output, peak = with_peak([folder / "llama-bench", *options])
+    prompt, generation = (statistics.median(test["samples_ts"]) for test in json.loads(output))
+    return prompt, generation, peak
+
+
+def first_token(folder: Path, model: Model, threads: int) -> Command:
+    one_token = ("-m", model.path, "-t", str(threads), "-c", "2048", "-n", "1", "-no-cnv")
+    question = ("-p", "In one sentence, what is the capital of France?")
+    return [folder / "llama-completion", *one_token, *question]
 
 
 def alone(ours: Path, native: Path, model: Model, threads: int, limit: float) -> Alone:
@@ -63,23 +76,23 @@ def alone(ours: Path, native: Path, model: Model, threads: int, limit: float) ->
     prompt, generation, peak = zip(
         *(_bench(f, model, threads) for f in (ours, native)), strict=True
     )
-    one_token = ("-m", model.path, "-t", str(threads), "-c", "2048", "-n", "1", "-no-cnv")
-    question = ("-p", "In one sentence, what is the capital of France?")
-    starts = _milliseconds(
-        [[f / "llama-completion", *one_token, *question] for f in (ours, native)], 7
-    )
+    starts = milliseconds([first_token(f, model, threads) for f in (ours, native)], 7)
     first, second = (rate * model.bytes_per_token / limit for rate in generation)
     return Alone(model.name, prompt, generation, (first, second), peak, (starts[0], starts[1]))
 
 
+def activation_ms(prefixes: Sequence[Path]) -> list[float]:
+    """What each environment's hook adds to the start of bash."""
+    hook = '. "$CONDA_PREFIX/etc/conda/activate.d/llama-core.sh"'
+    hooked = [["env", f"CONDA_PREFIX={prefix}", "bash", "-c", hook] for prefix in prefixes]
+    bare, *times = milliseconds([["env", "bash", "-c", ":"], *hooked], _CHECK_RUNS)
+    return [each - bare for each in times]
+
+
 def check_times(prefix: Path) -> dict[str, float]:
     """What verify takes, and what activation adds, in milliseconds."""
-    shell = ("env", f"CONDA_PREFIX={prefix}", "bash", "-c")
-    hook = '. "$CONDA_PREFIX/etc/conda/activate.d/llama-core.sh"'
-    verify, hooked, bare = _milliseconds(
-        [[prefix / "bin/llama-core", "verify"], [*shell, hook], [*shell, ":"]], 21
-    )
-    return {"verify": verify, "activation": hooked - bare}
+    (verify,) = milliseconds([[prefix / "bin/llama-core", "verify"]], _CHECK_RUNS)
+    return {"verify": verify, "activation": activation_ms([prefix])[0]}
 
 
 def download_mib(prefix: Path) -> float:
