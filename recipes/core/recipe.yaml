@@ -13,6 +13,7 @@ source:
     - patches/0005-default-threads-follow-affinity-and-quota.patch
     - patches/0006-flush-the-log-at-exit.patch
     - patches/0007-call-the-tuned-kernels.patch
+    - patches/0008-name-why-a-model-is-refused.patch
 
 outputs:
   # One compile, split into the next two packages.

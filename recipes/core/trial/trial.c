@@ -3,6 +3,7 @@
 #include "ggml-backend-impl.h"
 #include "llama.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@
 //   backend, description   `text` is that of the device `key`, and `number` is 1 if it is a GPU
 //   products               `number` matrix products of this step were handed to the device `key`
 //   logit                  `number` is this step's next logit
+//   nonfinite              this step's result has `number` values that are NaN or infinite
 //   seconds                `number` is the time of this step, and ends it
 //   layer                  one more layer has its weights on the device `key`
 typedef void (*evidence_callback)(const char * field, const char * key, const char * text, double number);
@@ -33,6 +35,7 @@ static struct watched {
 static size_t       n_watched;
 static const char * layer_device[MAX_LAYERS];
 static bool         is_first_step;
+static bool         is_embedding;
 
 static struct watched * watcher_of(ggml_backend_dev_t device) {
     for (size_t i = 0; i < n_watched; i++) {
@@ -92,31 +95,61 @@ static void watch_devices(evidence_callback tell) {
     }
 }
 
-static bool decode(struct llama_context * context, int32_t first_token, int32_t count, int32_t n_vocab, llama_pos * position) {
+static bool process(struct llama_context * context, enum llama_process_type type, int32_t first_token, int32_t count, int32_t n_vocab,
+                    llama_pos * position) {
     struct llama_batch_ext * batch = llama_batch_ext_init(context);
     bool                     ready = true;
     for (int32_t i = 0; ready && i < count; i++, ++*position) {
         const int32_t index = llama_batch_ext_add_token(batch, 0, (first_token + i) % n_vocab);
         ready = index >= 0 && llama_batch_ext_set_pos(batch, index, position) &&
-                llama_batch_ext_set_output_logits(batch, index, i == count - 1);
+                (is_embedding ? llama_batch_ext_set_output_embd(batch, index, true) :
+                                llama_batch_ext_set_output_logits(batch, index, i == count - 1));
     }
-    const bool done = ready && llama_process(context, LLAMA_PROCESS_TYPE_DECODE, batch) == 0;
+    const bool done = ready && llama_process(context, type, batch) == 0;
     llama_synchronize(context);
     llama_batch_ext_free(batch);
     return done;
 }
 
+static int count_nonfinite(struct llama_context * context, int32_t n_vocab) {
+    const struct llama_model *    model   = llama_get_model(context);
+    const enum llama_pooling_type pooling = llama_pooling_type(context);
+
+    const float * values = !is_embedding                      ? llama_get_logits_ith(context, -1) :
+                           pooling == LLAMA_POOLING_TYPE_NONE ? llama_get_embeddings_ith(context, -1) :
+                                                                llama_get_embeddings_seq(context, 0);
+    const int32_t size   = !is_embedding ? n_vocab : pooling == LLAMA_POOLING_TYPE_RANK ? 1 : llama_model_n_embd_out(model);
+    int           count  = 0;
+    for (int32_t i = 0; values && i < size; i++) {
+        count += !isfinite(values[i]);
+    }
+    return count;
+}
+
 static const char * run_steps(struct llama_context * context, int32_t first_token, const int32_t * steps, bool with_logits,
                               evidence_callback tell) {
-    const int32_t n_vocab  = llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context)));
-    llama_pos     position = 0;
+    const struct llama_model *    model       = llama_get_model(context);
+    const int32_t                 n_vocab     = llama_vocab_n_tokens(llama_model_get_vocab(model));
+    const bool                    has_encoder = llama_model_has_encoder(model);
+    const enum llama_process_type type        = has_encoder && is_embedding ? LLAMA_PROCESS_TYPE_ENCODE : LLAMA_PROCESS_TYPE_DECODE;
+    llama_pos                     position    = 0;
+
+    // The decoder of a model such as T5 attends to what its encoder has read.
+    if (n_vocab < 1 || (has_encoder && !is_embedding && !process(context, LLAMA_PROCESS_TYPE_ENCODE, first_token, *steps, n_vocab, &(llama_pos){ 0 }))) {
+        return "decode-refused";
+    }
     for (const int32_t * count = steps; *count; count++) {
+        if (is_embedding) {  // each step is a text of its own
+            llama_memory_clear(llama_get_memory(context), false);
+            position = 0;
+        }
         is_first_step       = count == steps;
         const int64_t start = ggml_time_us();
-        if (n_vocab < 1 || !decode(context, first_token, *count, n_vocab, &position)) {
+        if (!process(context, type, first_token, *count, n_vocab, &position)) {
             return "decode-refused";
         }
         const int64_t end = ggml_time_us();
+        tell("nonfinite", "", "", count_nonfinite(context, n_vocab));
 
         for (size_t i = 0; i < n_watched; i++) {
             if (watched[i].products) {
@@ -150,6 +183,7 @@ EXPORTED const char * llama_core_trial(const char * path, bool on_cpu, int32_t t
 
     struct llama_context_params sizes = llama_context_default_params();
     sizes.n_ctx                       = CONTEXT_SIZE;
+    sizes.embeddings                  = is_embedding;
     if (threads) {
         sizes.n_threads = sizes.n_threads_batch = threads;
     }
@@ -165,5 +199,14 @@ EXPORTED const char * llama_core_trial(const char * path, bool on_cpu, int32_t t
     for (size_t i = 0; i < n_watched; i++) {
         watched[i].device->iface.init_backend = watched[i].init_backend;
     }
+    return code;
+}
+
+// The same for an encoder, which embeds each batch.
+EXPORTED const char * llama_core_embedding_trial(const char * path, bool on_cpu, int32_t threads, int32_t first_token,
+                                                 const int32_t * steps, bool with_logits, evidence_callback tell) {
+    is_embedding      = true;
+    const char * code = llama_core_trial(path, on_cpu, threads, first_token, steps, with_logits, tell);
+    is_embedding      = false;
     return code;
 }
