@@ -14,9 +14,10 @@
 //   trained          `number` is the context that the model was trained for
 typedef void (*figure_callback)(const char * field, const char * key, double number);
 
-// As llama-server would load it, with one slot. With `n_ctx` at 0, for the trained context.
+// For one sequence. `swa_full` keeps the whole context in sliding-window layers, as the binding does and the tools do not.
 // Returns false if the core refuses; llama_core_take_fault() then says why.
-extern "C" EXPORTED bool llama_core_fit(const char * path, uint32_t n_ctx, int32_t n_gpu_layers, bool embeddings, figure_callback tell) {
+extern "C" EXPORTED bool llama_core_fit(const char * path, uint32_t n_ctx, int32_t n_gpu_layers, bool embeddings, bool swa_full,
+                                        figure_callback tell) {
     ggml_backend_dev_t no_devices[] = { nullptr };
     auto               placement    = llama_model_default_params();
     placement.n_gpu_layers          = n_gpu_layers;
@@ -25,6 +26,7 @@ extern "C" EXPORTED bool llama_core_fit(const char * path, uint32_t n_ctx, int32
     auto sizes          = llama_context_default_params();
     sizes.n_ctx         = n_ctx;
     sizes.embeddings    = embeddings;
+    sizes.swa_full      = swa_full;
     sizes.n_outputs_max = embeddings ? 0 : 1;  // room for more logits is reserved and never touched
 
     try {
