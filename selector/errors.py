@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from selector.facts.model import ModelFault
 from selector.report import Report
 
 
@@ -23,3 +24,11 @@ class ChildError(Exception):
     def __init__(self, code: Literal["timeout", "signal", "exit"], message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+class ModelError(InputError):
+    """A model file is unusable."""
+
+    def __init__(self, fault: ModelFault) -> None:
+        super().__init__(f"{fault.message} {fault.advice}")
+        self.fault = fault

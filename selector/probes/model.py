@@ -1,86 +1,121 @@
-"""The user's own model: is it one, where do its layers go, and how fast does it run?"""
+"""The user's own model: does it fit, where do its layers go, and how fast does it run?"""
 
-import re
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from selector.errors import ChildError, InputError
-from selector.facts import Install, ModelRun
+from selector.errors import ChildError, ModelError
+from selector.facts import Facts, Install, ModelRun
 from selector.facts.backends import gpu_backends
+from selector.facts.model import ALL_LAYERS, Fit, Kind, ModelFault, Setting
+from selector.probes import fit as sizing
 from selector.probes.child import Child
 from selector.probes.libllama import Libllama
 from selector.probes.runs import Plan, RefusedError, run_model
 from selector.probes.trial import settle_requirement
 
 _PROMPT_TOKENS, _GENERATED_TOKENS = 64, 16
+_OR_SMALLER = "Try another file of the model, and report this to llama-core if that fails too."
 
-_CONVERT = "; convert it with llama.cpp's convert_hf_to_gguf.py"
-_OTHER_FORMATS = (
-    (rb"\Z", "empty"),
-    (rb"version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"),
-    (rb"(?i)\s*<(!doctype|html)", "a web page; download the file itself, not the page about it"),
-    (rb"lmgg|fmgg|tjgg", "in the GGML format, which came before GGUF"),
-    (rb"PK\x03\x04", "a zip archive or a PyTorch checkpoint"),
-    (rb"\x1f\x8b", "compressed with gzip; unpack it"),
-    (rb'(?s).{4}\0{4}\{"', f"in the safetensors format{_CONVERT}"),
-    (rb"\s*[{\[]", "JSON text"),
-)
+
+@dataclass(frozen=True)
+class Request:
+    path: Path
+    context_size: int | None = None
+    kind: Kind | None = None  # unknown with a self-compiled core
 
 
 def check_model_file(path: Path) -> None:
-    """Raise InputError, with what the file is instead, unless it starts as GGUF does."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, not a GGUF file. If it holds a model{_CONVERT[1:]}.")
-    if not path.is_file():
-        raise InputError(
-            f"{path} {'is not a regular file' if path.exists() else 'does not exist'}."
-        )
-    try:
-        with path.open("rb") as file:
-            start = file.read(64)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    if not start.startswith(b"GGUF"):
-        kinds = (kind for pattern, kind in _OTHER_FORMATS if re.match(pattern, start))
-        raise InputError(
-            f"{path} is not a GGUF model: it is {next(kinds, 'of an unknown format')}."
-        )
+    """Raise unless it starts as GGUF does. That is all that can be said with no core of ours."""
+    code, cause = "model-unreadable", "is not a regular file" if path.exists() else "does not exist"
+    if path.is_file():
+        try:
+            with path.open("rb") as file:
+                if file.read(4) == b"GGUF":
+                    return
+            code, cause = "model-not-gguf", "is not a GGUF model"
+        except OSError as error:
+            cause = f"cannot be read: {error.strerror}"
+    raise ModelError(ModelFault(code, f"{path} {cause}.", "Give the path of a GGUF file."))
 
 
-def _run(install: Install, path: Path, require: str, on_cpu: bool) -> ModelRun | str:
+def _open(install: Install, require: str) -> Libllama:
     settle_requirement(install, require)
     core = Libllama(install.library_dir)
     core.keep_errors()
     core.load_backends()
+    return core
+
+
+def _does_not_run(request: Request, cause: str) -> ModelFault:
+    message = f"{request.path} is GGUF, but does not run here: {cause.rstrip('.')}."
+    return ModelFault("model-failed", message, _OR_SMALLER)
+
+
+def _weigh(facts: Facts, request: Request, host_bytes: int) -> tuple[Fit, list[bool]] | ModelFault:
+    """Also where the short run that is timed has room: each is a value of Plan.on_cpu."""
+    inference = facts.trial.inference if facts.trial else None
+    has_gpu = inference is not None and inference.accelerator != "cpu"
+    core = _open(facts.install, facts.require)
+    try:
+        scales = sizing.Scales(core, request.path, request.kind == "encoder", host_bytes)
+        fit = sizing.weigh(scales, request.context_size, has_gpu)
+        places = {False: ALL_LAYERS if has_gpu else 0} | ({True: 0} if has_gpu else {})
+        return fit, [on_cpu for on_cpu, n in places.items() if scales.holds(Setting(sizing.STEP, n))]
+    except sizing.UnsizedError as error:
+        cause = error.fault.fields.get("detail") if error.fault else None
+        return _does_not_run(request, cause or next(iter(core.errors), "the core gave no reason"))
+
+
+def _time(facts: Facts, request: Request, on_cpu: bool) -> ModelRun | ModelFault:
+    core, embeds = _open(facts.install, facts.require), request.kind == "encoder"
     # The first two are not measured: the first pass of each size maps the weights and builds
     # its kernels.
-    steps = (_PROMPT_TOKENS, 1, _PROMPT_TOKENS, *[1] * _GENERATED_TOKENS)
+    steps = (_PROMPT_TOKENS, 1, _PROMPT_TOKENS, *[1] * (0 if embeds else _GENERATED_TOKENS))
+    plan = Plan(request.path, steps, on_cpu=on_cpu, threads=core.threads(), embeds=embeds)
     try:
-        run = run_model(core, Plan(path, steps, on_cpu=on_cpu, threads=core.threads()))
+        run = run_model(core, plan)
     except RefusedError as error:
-        return str(error)
+        fault = core.take_fault()
+        return _does_not_run(request, (fault and fault.fields.get("detail")) or str(error))
+    if not all(step.is_finite for step in run.steps):
+        return _does_not_run(request, "it computes NaN or infinite values")
     prompt, *generated = (step.seconds for step in run.steps[2:])
     return ModelRun(
-        path=str(path),
+        path=str(request.path),
         layers=run.layers,
         prompt_tokens_per_second=_PROMPT_TOKENS / prompt,
-        generated_tokens_per_second=_GENERATED_TOKENS / sum(generated),
+        generated_tokens_per_second=len(generated) / sum(generated) if generated else 0,
     )
 
 
-def probe_model(install: Install, path: Path, require: str, seconds: float) -> ModelRun:
-    """Call this once the trial has passed: what fails now is the model's fault."""
-
-    def attempt(on_cpu: bool) -> ModelRun | str:
+def _first_run(facts: Facts, request: Request, places: list[bool], seconds: float) -> ModelRun:
+    outcome: ModelRun | ModelFault = ModelRun.untimed(request.path)
+    for on_cpu in places:
         try:
-            return Child(partial(_run, install, path, require, on_cpu), seconds).result()
+            outcome = Child(partial(_time, facts, request, on_cpu), seconds).result()
         except ChildError as error:
-            return f"the process that ran it {error}"
-
-    outcome = attempt(on_cpu=False)
-    has_gpu_plugin = any(install.manifest("plugin", name) for name in gpu_backends(install))
-    if isinstance(outcome, str) and has_gpu_plugin:
-        outcome = attempt(on_cpu=True)  # it may only be too large for the GPU
-    if isinstance(outcome, str):
-        raise InputError(f"{path} is GGUF, but does not run here: {outcome.rstrip('.')}.")
+            outcome = _does_not_run(request, f"the process that ran it {error}")
+        if isinstance(outcome, ModelRun):
+            break
+    if isinstance(outcome, ModelFault):
+        raise ModelError(outcome)
     return outcome
+
+
+def probe_model(facts: Facts, request: Request, seconds: float) -> Facts:
+    """Call this once the trial has passed: what fails now is the model's fault."""
+    install, memory, fit = facts.install, facts.host.memory, None
+    has_gpu_plugin = any(install.manifest("plugin", name) for name in gpu_backends(install))
+    places = [False, True] if has_gpu_plugin else [False]  # it may only be too large for the GPU
+    if memory and request.kind and (install.library_dir / sizing.LIBRARY).exists():
+        host_bytes = memory.total if memory.available is None else memory.available
+        try:
+            weighed = Child(partial(_weigh, facts, request, host_bytes), seconds).result()
+        except ChildError as error:
+            weighed = _does_not_run(request, f"the process that sized it {error}")
+        if isinstance(weighed, ModelFault):
+            raise ModelError(weighed)
+        fit, places = weighed
+    run = _first_run(facts, request, places, seconds)
+    return replace(facts, model=replace(run, kind=request.kind), fit=fit)

@@ -16,6 +16,7 @@ def _assemble(evidence: list[tuple[bytes, bytes, bytes, float]]) -> Run:
     backends: dict[str, str] = {}
     products: dict[str, int] = {}
     logits: list[float] = []
+    is_finite = True
     for *words, number in evidence:
         field, device, text = (word.decode(errors="replace") for word in words)
         match field:
@@ -27,8 +28,10 @@ def _assemble(evidence: list[tuple[bytes, bytes, bytes, float]]) -> Run:
                 products[device] = int(number)
             case "logit":
                 logits.append(number)
+            case "nonfinite":
+                is_finite = not number
             case "seconds":
-                run.steps.append(Step(number, products, logits))
+                run.steps.append(Step(number, products, logits, is_finite))
                 products, logits = {}, []
             case "layer":
                 run.layers[device] = run.layers.get(device, 0) + 1
@@ -37,7 +40,8 @@ def _assemble(evidence: list[tuple[bytes, bytes, bytes, float]]) -> Run:
 
 def run(core: Libllama, library: Path, plan: Plan) -> Run:
     evidence: list[tuple[bytes, bytes, bytes, float]] = []
-    trial = ctypes.CDLL(str(library)).llama_core_trial
+    name = "llama_core_embedding_trial" if plan.embeds else "llama_core_trial"
+    trial = ctypes.CDLL(str(library))[name]
     trial.restype = c_char_p
     code = trial(
         os.fsencode(plan.model),

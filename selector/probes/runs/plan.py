@@ -13,6 +13,7 @@ class Plan:
     with_logits: bool = False
     on_cpu: bool = False  # else every layer goes to the default devices
     threads: int = 0  # 0 leaves the core's default
+    embeds: bool = False  # for an encoder
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Step:
     seconds: float
     products: dict[str, int]  # matrix products, by the device that was handed them
     logits: list[float]  # those of the batch's last token
+    is_finite: bool = True
 
 
 @dataclass(frozen=True)

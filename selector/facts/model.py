@@ -1,0 +1,54 @@
+"""What the probes find of the user's own model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal["generator", "encoder", "adapter", "projector"]
+ALL_LAYERS = -1
+
+
+@dataclass(frozen=True)
+class ModelFault:
+    """Why the core refuses a file. The message and the advice are for people."""
+
+    code: str
+    message: str
+    advice: str
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "ModelFault":
+        return cls(data["code"], data["message"], data["advice"], data["fields"])
+
+
+@dataclass(frozen=True)
+class Examination:
+    kind: Kind | None = None
+    fault: ModelFault | None = None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One way to load a model."""
+
+    context_size: int
+    gpu_layers: int
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Whether the model fits as asked and, if not, what does."""
+
+    asked: Setting
+    needed: Mapping[str, int]  # bytes, by device
+    available: Mapping[str, int]
+    shorter: Setting | None = None  # the largest context, with the same layers
+    split: Setting | None = None  # the most layers that the GPUs take
+    for_server: Setting | None = None  # the best of those three that fits
+    for_python: Setting | None = None
+    spare: int = 0  # bytes of the host's memory, with for_server
+
+    @property
+    def short_devices(self) -> list[str]:
+        return [name for name, size in self.needed.items() if size > self.available[name]]
