@@ -18,6 +18,7 @@ from selector.findings import Status
 from selector.probes.gathering import log, log_attempts
 from selector.probes.host import BINDING_VARIABLES, probe_host
 from selector.probes.install import default_prefix, probe_install, probe_library
+from selector.probes.interpreter import python_command
 from selector.probes.mapped import mapped_libraries
 from selector.probes.trial import open_core
 from selector.report import Report
@@ -65,29 +66,19 @@ class Core:
     report: Report
 
 
-# Its first argument is the folder that holds this package, wherever the caller found it.
-_RUN_COMMAND = (
-    "import sys; sys.path.append(sys.argv.pop(1)); from selector.cli import main; sys.exit(main())"
-)
+_RUN_COMMAND = "from selector.cli import main; sys.exit(main())"
 
 _lock = threading.Lock()
 _loaded: tuple[Core, Config] | None = None
 
 
-def _verify(options: Mapping[str, AnyPath | None], variables: Mapping[str, str]) -> Report:
+def _verify(
+    options: Mapping[str, AnyPath | None], variables: Mapping[str, str], *flags: str
+) -> Report:
     # In a new interpreter: this one may have threads or a driver, and must not fork.
     arguments = [f"--{name}={os.fspath(value)}" for name, value in options.items() if value]
     child = subprocess.run(
-        [
-            sys.executable,
-            "-P",
-            "-c",
-            _RUN_COMMAND,
-            Path(__file__).parents[1],
-            "verify",
-            "--json",
-            *arguments,
-        ],
+        [*python_command(_RUN_COMMAND), "verify", "--json", *flags, *arguments],
         env={**os.environ, **variables, "LLAMA_CORE_LOG": "warning"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -177,7 +168,8 @@ def _try(install: Install, config: Config) -> Report:
         where = {"prefix": install.prefix}
         if install.self_compiled:
             where = {"library": install.library_dir}
-        proof = _verify({**where, "require": require}, variables)
+        # The caller may not want the binding, and its own import will say what that lacks.
+        proof = _verify({**where, "require": require}, variables, "--skip-import")
         gpu_faults = [f for f in proof.findings if f.evidence.get("fault_in") == "accelerator"]
         if gpu_faults and config.fallback and config.accelerator != "cpu":
             on_cpu = _try(install, replace(config, accelerator="cpu"))

@@ -124,7 +124,59 @@ CONTAINER = f.Host(container=True)
 GRAPHICS = "-e NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics."
 RENDER = {"subject": "/dev/dri/renderD128", "group": "render", "gid": 992}
 
+REFUSED = f.Refusal(str(LIB / "libllama.so"), str(LIB / "libllama.so"), "its words")
+LITTLE_ADDRESS_SPACE = f.Host(limits=(f.Limit("address-space", 50 << 20, 40 << 20),))
+LIFT = "lift it with `ulimit -v unlimited`."
+
+
+def unimportable(code, module, host=None, **fields):
+    failure = f.ImportFailure(code, module, "its words", **fields)
+    return scene(binding=OURS, import_failure=failure, host=host)
+
+
 CASES = {
+    "noexec mount": Case(
+        scene(unloadable=REFUSED, noexec_mount=Path("/home")),
+        "broken",
+        "noexec-mount",
+        "install on another file system, or have /home mounted with exec.",
+    ),
+    "no address space for the core": Case(
+        scene(unloadable=REFUSED, host=LITTLE_ADDRESS_SPACE), "broken", "limit-too-low", LIFT
+    ),
+    "no address space for the plugin": Case(
+        cuda("library-unloadable", host=LITTLE_ADDRESS_SPACE), "degraded", "limit-too-low", LIFT
+    ),
+    "no address space for numpy": Case(
+        unimportable("raised", "numpy", LITTLE_ADDRESS_SPACE),
+        "broken",
+        "binding-import-failed",
+        LIFT,
+    ),
+    "trial that cannot start, under no limit": Case(
+        scene(failure=f.Failure("start", "could not start")),
+        "broken",
+        "trial-failed",
+        "free memory, processes or temporary space on this host, and try again.",
+    ),
+    "requirement of the binding that is not installed": Case(
+        unimportable("missing", "diskcache", LITTLE_ADDRESS_SPACE),
+        "broken",
+        "binding-import-failed",
+        "pixi add diskcache",
+    ),
+    "module of no package that is missing": Case(
+        unimportable("missing", "acme"),
+        "broken",
+        "binding-import-failed",
+        "install the package that has the module acme; no conda package here has it.",
+    ),
+    "module of the user's site folder that crashes": Case(
+        unimportable("crash", "numpy", folder="/home/site", in_user_site=True),
+        "broken",
+        "binding-import-failed",
+        "export PYTHONNOUSERSITE=1",
+    ),
     "damaged manifest": Case(
         scene(damaged_manifests=(PREFIX / "a.json",)),
         "broken",

@@ -97,12 +97,42 @@ def test_wrong_usage_exits_2_with_its_cause(env, arguments, cause):
     assert cause in env.selector(*arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("full", [False, True], ids=["read-only", "full"])
-def test_temporary_folder_that_takes_no_file_gets_one_error(env, full):
-    small = ("--size", "8192", "--tmpfs", "/var/tmp") if full else ()
-    via = (tool("bwrap"), "--ro-bind", "/", "/", *small)
-    (line,) = env.selector("verify", via=via, status=2).stderr.splitlines()
-    assert "set TMPDIR" in line
+@pytest.mark.parametrize("command", ["verify", "inspect", "recommend"])
+def test_commands_work_where_nothing_is_writable(env, on_host, command):
+    via = (*on_host(), tool("bwrap"), "--ro-bind", "/", "/")
+    refused = run(*via, env.python, "-c", "import tempfile; tempfile.gettempdir()", status=1)
+    assert "No usable temporary directory" in refused.stderr
+    result = env.selector(command, via=via)
+    assert ("llama-core-cpu\n" if command == "recommend" else ": ok\n") in result.stdout
+    assert result.stderr == ""
+
+
+def test_version_is_the_selectors_and_the_cores(env):
+    versions = [
+        "{name} {version}".format(**json.loads(record.read_bytes()))
+        for name in ("llama-core-selector", "libllama-core")
+        for record in env.prefix.glob(f"conda-meta/{name}-[0-9]*.json")
+    ]
+    assert run(env.prefix / "bin/llama-core", "--version").stdout.splitlines() == versions
+
+
+def test_lowest_level_is_said_not_to_be_the_speed(at_level):
+    output = at_level(1).selector("verify").stdout
+    assert re.search(r"level +x86-64-v1 \(the speed is in the kernel.*\)\n +kernel ", output)
+
+
+@pytest.mark.parametrize("python_path", [None, ":"], ids=["plain", "with the folder on the path"])
+def test_users_own_selector_module_does_not_displace_ours(env, tmp_path, python_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "selector.py").write_text("raise SystemExit('the wrong selector')")
+    assert ": ok\n" in run(env.prefix / "bin/llama-core", "verify", cwd=work).stdout
+    script = (
+        "import os, selector; from selector.probes.spawned import Spawned; from selector.probes"
+        f".host import probe_shell; os.chdir({str(work)!r}); print(selector.verify().status,"
+        " selector.load().report.status, Spawned(probe_shell, 60).result())"
+    )
+    output = run(env.python, "-c", script, env={"PYTHONPATH": python_path}).stdout
+    assert output == "ok ok posix\n"
 
 
 @pytest.mark.parametrize("option", ["--prefix", "--model", "--library"])
@@ -196,6 +226,7 @@ def test_pip_installed_selector_works_outside_the_checkout(env, tmp_path, source
     run(*pip, "--python", tmp_path / "venv/bin/python", "install", requirement, env=TOOLS)
     selector = tmp_path / "venv/bin/llama-core"
 
+    assert re.fullmatch(r"llama-core-selector [\d.]+\n", run(selector, "--version").stdout)
     assert "made by  pip" in run(selector, "inspect").stdout
     assert "llama-core-cpu\n" in run(selector, "recommend").stdout
     assert ": ok\n" in run(selector, "verify", "--prefix", env.prefix).stdout

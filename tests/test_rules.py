@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import jsonschema
 import pytest
@@ -17,7 +18,7 @@ from selector.rules import judge, problems
 from selector.rules.accelerators import all_codes, described
 from tasks.workspace import ROOT
 from tests.installs import REPORT_SCHEMA
-from tests.made_up_facts import CASES, CUDA12, cards, problem, scene, variant
+from tests.made_up_facts import CASES, CUDA12, REFUSED, cards, problem, scene, variant
 from tests.wordless import decisions, wordless
 
 LOADER_SOURCE = "".join(path.read_text() for path in ROOT.glob("recipes/core/loader/**/*.[ch]*"))
@@ -64,6 +65,12 @@ HOSTS = st.builds(
     binding_overrides=st.dictionaries(some("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB"), PATHS),
     variables=st.dictionaries(some("LD_PRELOAD", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"), TEXT),
     shell=some("posix", "fish", "csh", "pwsh"),
+    limits=several(
+        st.builds(
+            f.Limit, some(*get_args(f.LimitKind)), some(0, 9, 2**40), some(0, 20), some(None, 99)
+        )
+    ),
+    oom_kills=some(0, 0, 1),
 )
 
 
@@ -104,6 +111,7 @@ INSTALLS = st.builds(
         f.Binding, PATHS, some("1", "2"), st.booleans(), st.booleans(), st.none() | VERSIONS
     ),
     self_compiled=st.booleans(),
+    noexec_mount=some(None, None, PREFIX),
     records=several(
         st.builds(f.Record, TEXT, TEXT, some((), (), (PREFIX / "a",)), st.none() | PATHS)
     ),
@@ -137,10 +145,18 @@ TRIALS = st.builds(
     mapped=several(PATHS),
     missing_symbols=several(TEXT),
     inference=st.none() | st.builds(f.Inference, BACKENDS, TEXT, st.just({}), st.floats(0, 2)),
-    failure=some(None, None) | st.builds(f.Failure, some("timeout", "signal"), MESSAGE),
+    failure=some(None, None) | st.builds(f.Failure, some("start", "timeout", "signal"), MESSAGE),
     kernel_error=some(None, 0, 1),
     works_untuned=st.booleans(),
     tools_failure=REFUSALS,
+    import_failure=st.none()
+    | st.builds(
+        f.ImportFailure,
+        module=TEXT | some("numpy"),
+        message=MESSAGE,
+        folder=TEXT,
+        records=st.just(()),
+    ),
 )
 FACTS = st.builds(
     f.Facts,
@@ -243,6 +259,20 @@ def test_remark_that_the_selector_does_not_know_is_not_ok():
 def test_unknown_code_is_reported_also_beside_a_known_cause():
     facts = scene(problem("cuda", "new"), manifests=CUDA12, missing=(PREFIX / FILES[3],))
     assert [finding.code for finding in judge(facts).findings] == ["plugin-missing", "new"]
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [f.Limit("address-space", 16 << 30), f.Limit("open-files", 256, 4), f.Limit("processes", 1)],
+    ids=lambda limit: limit.kind,
+)
+def test_limit_that_cannot_be_the_cause_is_not_blamed_for_a_damaged_library(limit):
+    facts = scene(unloadable=REFUSED, host=f.Host(limits=(limit,)))
+    assert outcome(facts) == ("broken", [("library-unloadable", "pixi reinstall libllama-core")])
+
+
+def test_tight_limit_that_stops_nothing_is_no_finding():
+    assert outcome(scene(host=f.Host(limits=(f.Limit("open-files", 20),)))) == ("ok", [])
 
 
 def test_metal_is_reported_by_our_name_and_needs_no_pin():

@@ -9,7 +9,8 @@ from dataclasses import asdict
 from typing import Any
 
 from selector.cli.result import Result
-from selector.facts import Facts
+from selector.facts import Facts, Memory
+from selector.findings.sizes import format_size
 from selector.probes import gathering
 from selector.probes.install import probe_install
 from selector.report import host_file
@@ -28,6 +29,15 @@ def _without_home(text: str) -> str:
     return re.sub(rf"(?<![\w/]){re.escape(home)}(?![\w.-])", "~", text) if home != "/" else text
 
 
+def _memory(memory: Memory) -> str:
+    sizes = {
+        "total": memory.total,
+        "available": memory.available,
+        "cgroup limit": memory.cgroup_limit,
+    }
+    return ", ".join(f"{name} {format_size(n)}" for name, n in sizes.items() if n is not None)
+
+
 def _host_rows(facts: Facts, cpu: dict[str, Any], system: str) -> list[tuple[str, object]]:
     host, nvidia = facts.host, facts.host.nvidia
     driver = nvidia.failure or (nvidia.nvml_error and f"NVML error {nvidia.nvml_error}") or "none"
@@ -37,6 +47,7 @@ def _host_rows(facts: Facts, cpu: dict[str, Any], system: str) -> list[tuple[str
     return [
         ("system", system),
         ("cpu", "{count} x {brand} ({microarchitecture}, {generic})".format(**cpu)),
+        ("memory", host.memory and _memory(host.memory)),
         ("gpu vendors", ", ".join(host.gpu_vendors)),
         ("nvidia driver", driver),
         *(

@@ -2,6 +2,7 @@
 
 import argparse
 
+from selector.cli.output import write_paths_as_they_are
 from selector.cli.result import Result
 from selector.errors import LoadError
 from selector.facts.layout import LAYOUT
@@ -28,4 +29,5 @@ def run(args: argparse.Namespace) -> Result:
     if not path.exists():
         findings = judge(gathering.gather_install_only(install)).findings
         raise LoadError("\n".join([f"{path} does not exist.", *finding_lines(findings)]))
+    write_paths_as_they_are()
     return Result({"schema": 1, "path": str(path)}, [str(path)])

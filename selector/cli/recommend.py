@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from selector.cli.result import Result
+from selector.cli.seconds import seconds
 from selector.facts import Install, Loader
 from selector.facts.backends import gpu_backends
 from selector.findings.commands import raising_by_hand, render
@@ -12,7 +13,7 @@ from selector.probes.host import probe_host, probe_shell
 from selector.probes.install import probe_install
 from selector.probes.nvidia import SECONDS, NvidiaProbe
 from selector.probes.trial import probe_loader
-from selector.report.host_file import Node, read_host_file
+from selector.report.host_file import PATIENCE, Node, read_host_file
 from selector.report.text import table
 from selector.rules.recommendation import recommend
 from selector.variants import pin_package
@@ -21,6 +22,13 @@ from selector.variants import pin_package
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "hosts", nargs="*", type=Path, metavar="HOST.json", help="written by inspect --json"
+    )
+    parser.add_argument(
+        "--timeout",
+        type=seconds,
+        default=PATIENCE,
+        metavar="SECONDS",
+        help="how long a host file that is a pipe may take (default: %(default)g)",
     )
 
 
@@ -33,7 +41,7 @@ def _this_host(install: Install) -> Node:
 
 
 def run(args: argparse.Namespace) -> Result:
-    nodes = [read_host_file(path) for path in args.hosts]
+    nodes = [read_host_file(path, args.timeout) for path in args.hosts]
     install, remarks = probe_install(args.prefix), []
     choice = recommend(nodes or [_this_host(install)], install.variant)
     manager = install.manager

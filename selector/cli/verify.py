@@ -1,10 +1,10 @@
 """Run real inference, and report what was loaded and where it ran."""
 
 import argparse
-from contextlib import suppress
 from pathlib import Path
 
 from selector.cli.result import Result
+from selector.cli.seconds import seconds
 from selector.errors import InputError
 from selector.probes import gathering
 from selector.probes.install import probe_install, probe_library
@@ -12,14 +12,6 @@ from selector.report.text import report_lines, wants_colour
 from selector.rules import judge
 
 _EXIT_STATUS = {"ok": 0, "broken": 1, "degraded": 3}
-_MAX_SECONDS = 86400
-
-
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(text) <= _MAX_SECONDS:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"must be a number above 0 and at most {_MAX_SECONDS}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--install-only", action="store_true", help="only check that no file is missing"
     )
     parser.add_argument(
+        "--skip-import", action="store_true", help="do not try whether llama_cpp imports"
+    )
+    parser.add_argument(
         "--timeout",
-        type=_seconds,
+        type=seconds,
         default=gathering.SECONDS,
         metavar="SECONDS",
         help="the trial's deadline (default: %(default)g)",
@@ -53,7 +48,9 @@ def run(args: argparse.Namespace) -> Result:
         facts = gathering.gather_install_only(install)
     else:
         require = gathering.requirement(install, args.require)
-        facts = gathering.gather(install, require, args.model, args.timeout)
+        facts = gathering.gather(
+            install, require, args.model, args.timeout, with_import=not args.skip_import
+        )
     report = judge(facts)
     return Result(
         report.to_json(), report_lines(report, wants_colour()), _EXIT_STATUS[report.status]

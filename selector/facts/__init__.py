@@ -8,6 +8,17 @@ from typing import Any, Literal
 from selector.variants import Version
 
 Shell = Literal["posix", "fish", "csh", "pwsh"]
+LimitKind = Literal[
+    "address-space",
+    "data",
+    "stack",
+    "open-files",
+    "processes",
+    "file-size",
+    "cpu-time",
+    "cgroup-memory",
+    "cgroup-processes",
+]
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,29 @@ class Nvidia:
 
 
 @dataclass(frozen=True)
+class Memory:
+    """In bytes."""
+
+    total: int
+    available: int | None = None  # what this process can still take, within all of its limits
+    cgroup_limit: int | None = None  # the lowest of its cgroup and that one's ancestors
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A ulimit or a cgroup's limit that is set. Sizes are in bytes."""
+
+    kind: LimitKind
+    value: int
+    used: int = 0
+    ceiling: int | None = None  # of a ulimit: the hard limit, if there is one
+
+    @property
+    def room(self) -> int:
+        return max(self.value - self.used, 0)
+
+
+@dataclass(frozen=True)
 class Host:
     nvidia: Nvidia = Nvidia()
     gpu_vendors: tuple[str, ...] = ()  # on the PCI bus, with or without a driver
@@ -40,6 +74,10 @@ class Host:
     variables: Mapping[str, str] = field(default_factory=dict)  # those that affect loading
     binding_overrides: Mapping[str, Path] = field(default_factory=dict)  # as real paths
     shell: Shell = "posix"  # the one that the user would paste a fix into
+    memory: Memory | None = None
+    cpus: int = 1
+    limits: tuple[Limit, ...] = ()
+    oom_kills: int = 0  # in our cgroup, while the trial ran
 
 
 @dataclass(frozen=True)
@@ -119,6 +157,7 @@ class Install:
     binding: Binding | None = None
     self_compiled: bool = False
     records: tuple[Record, ...] = ()
+    noexec_mount: Path | None = None  # one that holds libraries of the core
 
     def manifest(self, kind: str, backend: str = "") -> Manifest | None:
         return next((m for m in self.manifests if (m.kind, m.backend) == (kind, backend)), None)
@@ -191,8 +230,20 @@ class Refusal:
 class Failure:
     """A run of the trial gave no result."""
 
-    code: str  # timeout, signal, exit, or one of the trial's own, such as model-refused
+    code: str  # start, timeout, signal, exit, or one of the trial's own, such as model-refused
     message: str  # completes "the trial ..."
+
+
+@dataclass(frozen=True)
+class ImportFailure:
+    """`import llama_cpp` failed."""
+
+    code: Literal["missing", "raised", "crash", "timeout", "no-python"]
+    module: str  # the one at fault
+    message: str
+    folder: str = ""  # the entry of Python's path that has that module, if any
+    in_user_site: bool = False
+    records: tuple[Record, ...] = ()  # its package, and the damaged ones that this depends on
 
 
 @dataclass(frozen=True)
@@ -208,6 +259,7 @@ class Trial:
     kernel_error: float | None = None  # as Inference.error, with no plugin; None without a result
     works_untuned: bool = False  # whether upstream's CPU code gave logits, and all are finite
     tools_failure: Refusal | None = None  # of a library that only the programs link
+    import_failure: ImportFailure | None = None
 
 
 @dataclass(frozen=True)

@@ -10,3 +10,6 @@ PROVIDERS: dict[str, tuple[str, ...]] = {
     "libssl": ("openssl",),
     "libstdc++": ("libstdcxx",),
 }
+
+# The modules that `import llama_cpp` needs. conda-forge and PyPI have each under the same name.
+BINDING_REQUIREMENTS = ("numpy", "markupsafe", "jinja2", "diskcache", "typing_extensions")

@@ -1,6 +1,7 @@
 """Runs a function in a child process, which a driver may hang or crash at no cost to us.
 
 `Child(function, seconds)` starts at once. Its `result()` is the function's, or raises ChildError.
+If the system has no process or descriptor to give, `Child` itself raises OSError.
 """
 
 import sys

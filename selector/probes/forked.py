@@ -5,14 +5,15 @@ import pickle
 import resource
 import select
 import signal
-import tempfile
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Generic, NoReturn, TypeVar, cast
 
-from selector.errors import ChildError, InputError
+from selector.errors import ChildError
+from selector.probes.linux import die_with, memory_file
 
 T = TypeVar("T")
 
@@ -21,24 +22,30 @@ class Forked(Generic[T]):
     def __init__(self, function: Callable[[], T], seconds: float) -> None:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
-        try:
-            self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by result()
-        except OSError as error:
-            raise InputError("no temporary folder is writable; set TMPDIR to one.") from error
-        self._pipe, sender = os.pipe()
-        self._pid = os.fork()
+        parent = os.getpid()
+        with ExitStack() as on_failure:
+            self._output = on_failure.enter_context(memory_file())
+            self._pipe, sender = os.pipe()
+            on_failure.callback(os.close, self._pipe)
+            on_failure.callback(os.close, sender)
+            self._pid = os.fork()
+            on_failure.pop_all()
         if self._pid == 0:
-            self._serve(function, sender)
+            self._serve(function, sender, parent)
         os.close(sender)
 
-    def _serve(self, function: Callable[[], T], sender: int) -> NoReturn:
+    def _serve(self, function: Callable[[], T], sender: int, parent: int) -> NoReturn:
         try:
+            die_with(parent)
+            os.close(self._pipe)
             for stream in (1, 2):
                 os.dup2(self._output.fileno(), stream)
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             os.environ["GGML_NO_BACKTRACE"] = "1"  # ggml would start a debugger
-            # Ends this process also if the parent is killed, and so cannot.
+            with suppress(OSError):  # if memory runs out, the parent must live to say so
+                Path("/proc/self/oom_score_adj").write_text("1000")
             signal.signal(signal.SIGINT, signal.SIG_DFL)
+            # The parent may be stopped, or waiting for another child.
             signal.alarm(int(self._seconds) + 2)
             with os.fdopen(sender, "wb") as pipe:
                 pickle.dump(function(), pipe)
@@ -75,8 +82,8 @@ class Forked(Generic[T]):
             finally:
                 os.close(self._pipe)
                 code = self._end()
-            if data:
-                return cast(T, pickle.loads(data))
+            with suppress(EOFError, pickle.UnpicklingError):  # it ended before it had sent all
+                return cast(T, pickle.loads(data or b""))
             if data is None or code == -signal.SIGALRM:
                 raise ChildError("timeout", f"did not answer within {self._seconds:g} s")
             self._output.seek(0)

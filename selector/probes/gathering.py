@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from selector.errors import InputError
-from selector.facts import Attempt, Facts, Host, Install
+from selector.facts import Attempt, Facts, Failure, Host, Install, Nvidia, Trial
 from selector.facts.backends import gpu_backends
 from selector.probes.host import probe_host
+from selector.probes.importing import ImportProbe
+from selector.probes.memory import oom_kills
 from selector.probes.model import check_model_file, probe_model
 from selector.probes.nvidia import NvidiaProbe
 from selector.probes.trial import probe_trial
@@ -37,16 +39,42 @@ def log_attempts(attempts: Iterable[Attempt]) -> None:
         log.info("%s %s: %s", "took" if attempt.taken else "left", attempt.path, attempt.reason)
 
 
+def _in_children(
+    install: Install, require: str, seconds: float, with_import: bool
+) -> tuple[Nvidia, Trial | None]:
+    """The probes that run side by side."""
+    nvidia = importing = trial = None
+    try:
+        nvidia = NvidiaProbe(seconds)
+        if with_import and install.binding:
+            importing = ImportProbe(install, seconds)
+        if install.self_compiled or install.manifest("core"):
+            trial = probe_trial(install, require, seconds)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        trial = Trial(failure=Failure("start", f"could not start: {where}{error.strerror}"))
+    except MemoryError:
+        trial = Trial(failure=Failure("start", "could not start: out of memory"))
+    driver = nvidia.result() if nvidia else Nvidia()
+    if trial and importing:
+        trial = replace(trial, import_failure=importing.result())
+    return driver, trial
+
+
 def gather(
-    install: Install, require: str = "", model: Path | None = None, seconds: float = SECONDS
+    install: Install,
+    require: str = "",
+    model: Path | None = None,
+    seconds: float = SECONDS,
+    with_import: bool = True,
 ) -> Facts:
     """Forks, so call it only from a process that has loaded no core and started no thread."""
     if model:
         check_model_file(model)
-    nvidia = NvidiaProbe(seconds)
-    has_core = install.self_compiled or install.manifest("core")
-    trial = probe_trial(install, require, seconds) if has_core else None
-    facts = Facts(probe_host(nvidia.result()), install, trial, require)
+    kills_before = oom_kills()
+    nvidia, trial = _in_children(install, require, seconds, with_import)
+    host = replace(probe_host(nvidia), oom_kills=oom_kills() - kills_before)
+    facts = Facts(host, install, trial, require)
     log_attempts(trial.loader.attempts if trial else ())
     if model and trial and trial.inference:
         return replace(facts, model=probe_model(install, model, require, seconds * _MODEL_PATIENCE))

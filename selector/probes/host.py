@@ -5,9 +5,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from selector.facts import Host, Nvidia, Shell
+from selector.facts import Host, Limit, Nvidia, Shell
+from selector.probes import cgroup
+from selector.probes.memory import cgroup_limits, probe_memory
 from selector.probes.nvidia import VARIABLES as NVIDIA_VARIABLES
 from selector.probes.nvidia import WSL_DRIVER_DIR
+from selector.probes.ulimits import probe_ulimits
 
 _VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD", "0x8086": "Intel"}
 _DISPLAY_CLASS = "0x03"
@@ -53,6 +56,15 @@ def probe_shell() -> Shell:
     return _SHELLS.get(name, "posix")
 
 
+def _limits() -> tuple[Limit, ...]:
+    processes = (
+        Limit("cgroup-processes", most, cgroup.number(group / "pids.current") or 0)
+        for group in cgroup.groups("pids")
+        if (most := cgroup.number(group / "pids.max")) is not None
+    )
+    return *probe_ulimits(), *cgroup_limits(), *processes
+
+
 def probe_host(nvidia: Nvidia) -> Host:
     has = os.environ.__contains__
     return Host(
@@ -70,4 +82,7 @@ def probe_host(nvidia: Nvidia) -> Host:
         },
         shell=probe_shell(),
         binding_overrides={n: Path(os.environ[n]).resolve() for n in BINDING_VARIABLES if has(n)},
+        memory=probe_memory(),
+        cpus=os.cpu_count() or 1,
+        limits=_limits(),
     )

@@ -9,6 +9,7 @@ from selector.errors import InputError
 from selector.facts import Install, Manifest
 from selector.facts.layout import LAYOUT, library_name
 from selector.probes.binding import probe_binding
+from selector.probes.mounts import noexec_mount
 from selector.probes.nvidia import architectures_in
 from selector.probes.package_manager import probe_manager
 from selector.probes.records import probe_records
@@ -67,10 +68,13 @@ def probe_install(prefix: Path) -> Install:
     plugin = variant and install.manifest("plugin", variant.accelerator)
     if variant and plugin and variant.runtime == "conda":
         expected += [prefix / LAYOUT.runtime_dir / name for name in plugin.runtime_libraries]
+    libraries = _real_files(library_dir)
+    folders = sorted({file.parent for file in libraries})
     return replace(
         install,
         missing=tuple(path for path in expected if not path.exists()),
-        libraries=_real_files(library_dir),
+        libraries=libraries,
+        noexec_mount=noexec_mount([*folders, prefix / LAYOUT.runtime_dir]),
         binding=probe_binding(prefix, core.version) if core else None,
         records=tuple(probe_records(prefix)),
     )
@@ -88,5 +92,10 @@ def probe_library(library: Path) -> Install:
             return install
     prefix = default_prefix()
     return Install(
-        prefix, folder, probe_manager(prefix), libraries=_real_files(folder), self_compiled=True
+        prefix,
+        folder,
+        probe_manager(prefix),
+        libraries=_real_files(folder),
+        self_compiled=True,
+        noexec_mount=noexec_mount([real.parent]),
     )

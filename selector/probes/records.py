@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from selector.facts import Record
+from selector.facts.layout import library_name
 from selector.facts.providers import PROVIDERS
 
 _OURS = re.compile(r"(lib)?llama-core(-.+)?")
@@ -46,9 +47,41 @@ def _read(prefix: Path, path: Path) -> tuple[Record, list[str]] | None:
     return None
 
 
+def _paths(prefix: Path) -> dict[str, Path]:
+    return {p.stem.rsplit("-", 2)[0]: p for p in sorted(prefix.glob("conda-meta/*.json"))}
+
+
+def _files(path: Path) -> list[str]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return list(map(str, json.loads(path.read_bytes())["files"]))
+    return []
+
+
+def _lacks_a_library(prefix: Path, files: list[str]) -> bool:
+    return any(library_name(Path(file)) and not (prefix / file).exists() for file in files)
+
+
+def records_behind(prefix: Path, module: str) -> tuple[Record, ...]:
+    """The package of a top-level module, then those of its dependencies that are damaged."""
+    unread = _paths(prefix)
+    files = {name: _files(path) for name, path in unread.items()}
+    name = re.escape(module)
+    holds = re.compile(rf"(.*/)?(site-packages|lib/python[\d.t]+(/lib-dynload)?|Lib)/{name}[/.]")
+    wanted = [package for package in files if any(map(holds.match, files[package]))][:1]
+    records: list[Record] = []
+    while wanted:
+        package = wanted.pop(0)
+        if package in unread and (found := _read(prefix, unread.pop(package))):
+            record, depends = found
+            if not records or record.damaged_cache or _lacks_a_library(prefix, files[package]):
+                records.append(record)
+            wanted += depends
+    return tuple(records)
+
+
 def probe_records(prefix: Path) -> Iterator[Record]:
     """Of our packages, and of those that they link."""
-    unread = {p.stem.rsplit("-", 2)[0]: p for p in sorted(prefix.glob("conda-meta/*.json"))}
+    unread = _paths(prefix)
     wanted = [name for name in unread if name in _RUNTIMES or _OURS.fullmatch(name)]
     while wanted:
         name = wanted.pop(0)

@@ -3,7 +3,6 @@
 import os
 import pickle
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,15 +11,15 @@ from pathlib import Path
 from typing import Generic, TypeVar, cast
 
 from selector.errors import ChildError
+from selector.probes.interpreter import python_command
 
 T = TypeVar("T")
 
 # It leaves by os._exit, since a driver may also hang while it shuts down.
 _SERVE = """
 import os, pathlib, pickle, sys
-sys.path.append(sys.argv[1])
-function = pickle.loads(pathlib.Path(sys.argv[2], "function").read_bytes())
-pathlib.Path(sys.argv[2], "result").write_bytes(pickle.dumps(function()))
+function = pickle.loads(pathlib.Path(sys.argv[1], "function").read_bytes())
+pathlib.Path(sys.argv[1], "result").write_bytes(pickle.dumps(function()))
 os._exit(0)
 """
 
@@ -35,7 +34,7 @@ class Spawned(Generic[T]):
         Path(self._folder.name, "function").write_bytes(pickle.dumps(function))
         with Path(self._folder.name, "output").open("wb") as output:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _SERVE, Path(__file__).parents[2], self._folder.name],
+                [*python_command(_SERVE), self._folder.name],
                 env={**os.environ, "GGML_NO_BACKTRACE": "1"},  # ggml would start a debugger
                 stdin=subprocess.DEVNULL,
                 stdout=output,

@@ -8,13 +8,12 @@ import ctypes
 import math
 import os
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from selector.errors import ChildError, InputError
+from selector.errors import ChildError
 from selector.facts import Failure, Inference, Install, Loader, Refusal, Trial
 from selector.facts.backends import gpu_backends
 from selector.facts.layout import LAYOUT
@@ -22,6 +21,7 @@ from selector.probes.child import Child
 from selector.probes.libllama import Libllama
 from selector.probes.mapped import mapped_libraries
 from selector.probes.runs import Plan, RefusedError, Run, run_model
+from selector.probes.scratch import scratch_file
 from selector.seeded_model import Q4_0, Q4_K, Q5_0, Q6_K, Q8_0, write_model
 
 # A prompt and one more token, which take different code. BLAS takes a product from 32 tokens on.
@@ -162,21 +162,25 @@ def probe_loader(install: Install, seconds: float) -> Loader:
 
 
 def probe_trial(install: Install, require: str, seconds: float) -> Trial:
+    """Raises OSError if its model cannot be written, or a process does not start."""
+
     def start(plan: Plan, variables: Mapping[str, str]) -> Child[Outcome]:
         return Child(partial(_run, install, plan, require, variables), seconds)
 
-    with tempfile.TemporaryDirectory() as folder:
-        plan = Plan(Path(folder, "seeded.gguf"), _STEPS, _FIRST_TOKEN, with_logits=True)
-        try:
-            write_model(plan.model, kinds=_KINDS)
-        except OSError as error:
-            raise InputError(f"{folder}: {error.strerror}; set TMPDIR to another.") from error
+    with scratch_file() as model:
+        write_model(model, kinds=_KINDS)
+        plan = Plan(model, _STEPS, _FIRST_TOKEN, with_logits=True)
         on_cpu = replace(plan, on_cpu=True)
-        children = [start(plan, {}), start(on_cpu, _REFERENCE)]
         has_plugin = any(manifest.kind == "plugin" for manifest in install.manifests)
-        if has_plugin or install.self_compiled or "GGML_BACKEND_PATH" in os.environ:
-            children.append(start(on_cpu, _KERNEL_ALONE))
-        usual, untuned, *kernel_alone = map(_outcome, children)
+        children = []
+        try:
+            children.append(start(plan, {}))
+            children.append(start(on_cpu, _REFERENCE))
+            if has_plugin or install.self_compiled or "GGML_BACKEND_PATH" in os.environ:
+                children.append(start(on_cpu, _KERNEL_ALONE))
+        finally:  # if one does not start, the others still hold what it lacked
+            outcomes = list(map(_outcome, children))
+    usual, untuned, *kernel_alone = outcomes
     trial = _compare(usual, (*kernel_alone, usual)[0], untuned)
     if trial.inference and install.manifest("tools"):
         return replace(trial, tools_failure=_probe_tools(install, seconds))

@@ -1,16 +1,18 @@
 """The JSON that inspect writes, and recommend reads. data/host.schema.json describes it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from selector.errors import InputError
-from selector.facts import Card, Host, Nvidia
+from selector.facts import Card, Host, Memory, Nvidia
+from selector.probes.slow_file import read_at_most
 from selector.variants import format_version, parse_version, variant_named
 
 SCHEMA = 1
 MAX_BYTES = 1 << 20
+PATIENCE = 300.0  # seconds for a pipe, behind which ssh may ask for a password, or a job may queue
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def host_to_json(host: Host) -> dict[str, Any]:
         "wsl": host.wsl,
         "slurm_without_gpu": host.slurm_without_gpu,
         "variables": dict(host.variables),
+        **({"memory": asdict(host.memory)} if host.memory else {}),
     }
 
 
@@ -70,6 +73,16 @@ def _optional(data: Any, path: str, kind: type) -> Any:
     return kind() if data.get(name) is None else _field(data, name, kind)
 
 
+def _memory(host: Any) -> Memory | None:
+    if not (memory := _optional(host, "memory", dict)):
+        return None
+    available, limit = (
+        None if memory.get(name) is None else _field(memory, name, int)
+        for name in ("available", "cgroup_limit")
+    )
+    return Memory(_field(memory, "total", int), available, limit)
+
+
 def _parse(name: str, content: bytes) -> Node:
     data = json.loads(content)
     if (schema := _field(data, "schema", int)) != SCHEMA:
@@ -95,17 +108,16 @@ def _parse(name: str, content: bytes) -> Node:
     variant = _optional(data, "report.selected.variant", str)
     return Node(
         name,
-        Host(driver, vendors, container, wsl, slurm, variables),
+        Host(driver, vendors, container, wsl, slurm, variables, memory=_memory(host)),
         variant if variant_named(variant) else "",  # it may go into a command
         _optional(data, "report.selected.accelerator", str) or "cpu",
         tuple(map(str, _optional(data, "install.vendors_in_use", list))),
     )
 
 
-def read_host_file(path: Path) -> Node:
+def read_host_file(path: Path, seconds: float = PATIENCE) -> Node:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        content = read_at_most(path, MAX_BYTES + 1, seconds)
         if len(content) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
         return _parse(str(path), content)

@@ -16,10 +16,13 @@ _COLOURS = {
     "warning": _YELLOW,
     "note": _CYAN,
 }
+# pixi installs level 1 on every CPU.
+_NOT_THE_SPEED = "the speed is in the kernel, which is picked at run time"
 
 
 def wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
+    is_terminal = sys.stdout is not None and sys.stdout.isatty()
+    return is_terminal and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
 
 
 def _paint(word: str, colour: bool) -> str:
@@ -58,7 +61,7 @@ def summary_lines(report: Report, colour: bool = False) -> list[str]:
     selected, model = report.selected, report.model
     rows = [
         ("variant", selected.variant),
-        ("level", selected.level and f"x86-64-v{selected.level}"),
+        ("level", selected.level and f"x86-64-v{selected.level} ({_NOT_THE_SPEED})"),
         ("kernel", selected.kernel),
         ("device", selected.device),
         ("libraries", report.library_dir if report.version or report.libraries else None),

@@ -10,7 +10,7 @@ from selector.facts.layout import library_name
 from selector.findings import BROKEN, FELL_BACK, Finding, Status
 from selector.findings.commands import render
 from selector.report import Library, Report, Selected
-from selector.rules import binding, install, libraries, notes, placement, problems, results
+from selector.rules import binding, install, libraries, limits, notes, placement, problems, results
 from selector.rules.accelerators import all_codes, name_for
 from selector.rules.diagnosis import Diagnosis, Known, Rule
 
@@ -36,11 +36,14 @@ TRIAL_LAYER: Sequence[Rule] = [
     binding.numpy_too_new,
     binding.foreign,
     binding.mismatched,
+    binding.unimportable,
     placement.accelerators_own_faults,
     problems.loader_problems,
     placement.idle_gpu,
     placement.model_too_large,
     placement.unmet_requirement,
+    limits.noexec_mount,
+    limits.tight_limit,
     notes.unused_level,
     notes.unpinned_variant,
     notes.idle_integrated_gpu,
@@ -56,7 +59,9 @@ def _diagnose(facts: Facts) -> Known:
     known = Known(facts.host, facts.install, trial, facts.require, facts.model)
     for layer in (*INSTALL_LAYERS, TRIAL_LAYER if facts.trial else ()):
         for rule in layer:
-            known = replace(known, earlier=(*known.earlier, *rule(known)))
+            found = tuple(rule(known))
+            causes = (d for d in known.earlier if not any(d in new.explains for new in found))
+            known = replace(known, earlier=(*causes, *found))
         if any(all_codes().get(diagnosis.code) == BROKEN for diagnosis in known.earlier):
             break
     return known
@@ -65,7 +70,10 @@ def _diagnose(facts: Facts) -> Known:
 def _finding(diagnosis: Diagnosis, facts: Facts) -> Finding:
     # With --prefix, the loader can be newer than this selector, and have codes of its own.
     severity, _ = all_codes().get(diagnosis.code, FELL_BACK)
-    fix = render(diagnosis.fix, facts.install, facts.host.shell)
+    failure = facts.trial.import_failure if facts.trial else None
+    records = (*facts.install.records, *(failure.records if failure else ()))
+    installed = replace(facts.install, records=tuple(dict.fromkeys(records)))
+    fix = render(diagnosis.fix, installed, facts.host.shell)
     return Finding(
         diagnosis.code,
         "error"

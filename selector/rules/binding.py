@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from selector.facts import Binding
+from selector.facts import Binding, ImportFailure
 from selector.facts.layout import LAYOUT
+from selector.facts.providers import BINDING_REQUIREMENTS
 from selector.findings.fixes import (
     Add,
     Advice,
@@ -22,6 +23,7 @@ from selector.variants import format_version
 
 _NUMPY_FOR_V2 = (2, 4)
 _BUILT_WITHOUT_BINDING = "0.0."  # the versions of `build --llama-cpp`
+_STOP_THE_IMPORT = ("numpy-too-new", "binding-mismatch", "binding-foreign", "stray-library")
 
 
 def _diversions(known: Known) -> dict[str, Path]:
@@ -36,16 +38,20 @@ def _binding(known: Known) -> Binding | None:
     return install.binding if install.manifest("core") and not _diversions(known) else None
 
 
+def _off_the_path(known: Known, folder: Path, is_user_site: bool) -> Fix:
+    entries = known.host.variables.get("PYTHONPATH", "").split(":")
+    rest = [entry for entry in entries if os.path.normpath(entry) != str(folder)]
+    if rest != entries:
+        return (set_to("PYTHONPATH", rest),)
+    if is_user_site:
+        return (SetVariable("PYTHONNOUSERSITE", "1"),)
+    return Advice(f"keep {folder} off Python's path, and do not work in it")
+
+
 def _restore(known: Known, binding: Binding) -> Fix:
     install = known.install
     if not binding.path.is_relative_to(install.prefix):
-        entries = known.host.variables.get("PYTHONPATH", "").split(":")
-        rest = [entry for entry in entries if os.path.normpath(entry) != str(binding.path.parent)]
-        if rest != entries:
-            return (set_to("PYTHONPATH", rest),)
-        if binding.in_user_site:
-            return (SetVariable("PYTHONNOUSERSITE", "1"),)
-        return Advice(f"keep {binding.path.parent} off Python's path, and do not work in it")
+        return _off_the_path(known, binding.path.parent, binding.in_user_site)
     if (core := install.manifest("core")) and core.version.startswith(_BUILT_WITHOUT_BINDING):
         return Advice("keep llama_cpp in another environment, since no binding fits this core")
     is_recorded = any(record.package == "llama-core-python" for record in install.records)
@@ -101,4 +107,37 @@ def mismatched(known: Known) -> Iterator[Diagnosis]:
             f"and the core is {core.version}{lacks}.",
             _restore(known, binding),
             {"binding": binding.version, "core": core.version},
+        )
+
+
+def _mend_import(known: Known, binding: Binding, failure: ImportFailure) -> Fix:
+    package = failure.module.partition(".")[0]
+    if failure.code == "timeout":
+        return Advice("raise --timeout if the disk is only slow, or see where `python -v` stops")
+    if failure.code == "no-python":
+        return reinstall("python")
+    if failure.folder and not Path(failure.folder).is_relative_to(known.install.prefix):
+        return _off_the_path(known, Path(failure.folder), failure.in_user_site)
+    if failure.records:
+        return reinstall(*(record.package for record in failure.records))
+    if failure.code == "missing" and failure.module in BINDING_REQUIREMENTS:
+        return (Constrain(package),)
+    if package == "llama_cpp":
+        return _restore(known, binding)
+    verb = "install" if failure.module == package and failure.code == "missing" else "reinstall"
+    return Advice(f"{verb} the package that has the module {package}; no conda package here has it")
+
+
+def unimportable(known: Known) -> Iterator[Diagnosis]:
+    binding, failure = known.install.binding, known.trial.import_failure
+    if not binding or not failure or any(d.code in _STOP_THE_IMPORT for d in known.earlier):
+        return
+    if known.has_run or failure.code == "missing":  # else what stops the trial stops this too
+        where = f" (from {failure.folder})" if failure.folder else ""
+        yield Diagnosis(
+            "binding-import-failed",
+            f"`import llama_cpp` fails at the module {failure.module}{where}: "
+            f"{failure.message.rstrip('.')}.",
+            _mend_import(known, binding, failure),
+            {"module": failure.module, "failure": failure.code},
         )

@@ -17,6 +17,7 @@ class Diagnosis:
     fix: Fix
     evidence: Mapping[str, Any] = field(default_factory=dict)
     backend: str = ""  # the plugin that it keeps out of use, if any
+    explains: tuple["Diagnosis", ...] = ()  # earlier ones that are its effects, and are dropped
 
 
 @dataclass(frozen=True)

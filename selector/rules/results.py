@@ -39,6 +39,11 @@ def _part_at_fault(known: Known) -> tuple[str, Remedy]:
 def failed_trial(known: Known) -> Iterator[Diagnosis]:
     if not (failure := known.trial.failure) or strays(known):
         return
+    if failure.code == "start":  # the core has had no chance to be at fault
+        fix = Advice("free memory, processes or temporary space on this host, and try again")
+        evidence = {"failure": failure.code, "fault_in": "host"}
+        yield Diagnosis("trial-failed", f"the trial {failure.message}.", fix, evidence)
+        return
     part, remedy = _part_at_fault(known)
     plugins = [m.backend for m in known.install.manifests if m.kind == "plugin"]
     suspect = f"the {' or '.join(plugins)} plugin" if plugins else "the accelerator"

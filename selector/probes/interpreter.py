@@ -1,0 +1,16 @@
+"""Starts a new interpreter that has this very package."""
+
+import sys
+from pathlib import Path
+
+# A user's own selector.py may be first on the path, and our folder must not shadow other modules.
+_IMPORT_SELECTOR = """
+import importlib.machinery, importlib.util, sys
+spec = importlib.machinery.PathFinder.find_spec("selector", [sys.argv.pop(1)])
+sys.modules["selector"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules["selector"])
+"""
+
+
+def python_command(script: str) -> list[str]:
+    return [sys.executable, "-P", "-c", _IMPORT_SELECTOR + script, str(Path(__file__).parents[2])]
