@@ -99,7 +99,7 @@ def test_wrong_usage_exits_2_with_its_cause(env, arguments, cause):
 
 @pytest.mark.parametrize("command", ["verify", "inspect", "recommend"])
 def test_commands_work_where_nothing_is_writable(env, on_host, command):
-    via = (*on_host(), tool("bwrap"), "--ro-bind", "/", "/")
+    via = (*on_host(), tool("bwrap"), "--ro-bind", "/", "/", "--dev-bind", os.devnull, os.devnull)
     refused = run(*via, env.python, "-c", "import tempfile; tempfile.gettempdir()", status=1)
     assert "No usable temporary directory" in refused.stderr
     result = env.selector(command, via=via)
@@ -157,7 +157,7 @@ def test_inspect_needs_no_variable_at_all(env):
 
 def test_binding_with_bytes_that_are_no_text_is_still_read(damaged):
     init = damaged.site_packages / "llama_cpp/__init__.py"
-    replace_file(init, b"# caf\xe9\n" + init.read_bytes())
+    replace_file(init, b"# coding: latin-1\n# caf\xe9\n" + init.read_bytes())
     assert damaged.verify()["status"] == "ok"
 
 

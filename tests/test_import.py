@@ -70,6 +70,14 @@ def test_module_that_shadows_a_requirement_is_taken_off_the_path(env, tmp_path, 
     assert (finding["fix"], str(tmp_path) in finding["message"]) == ("unset PYTHONPATH", True)
 
 
+def test_file_that_a_sandbox_refuses_is_not_blamed_on_a_package(env, tmp_path):
+    (tmp_path / "diskcache.py").write_text("open('/dev/null', 'w')")
+    no_devices = (tool("bwrap"), "--ro-bind", "/", "/")
+    finding = only_fault(env.verify(via=no_devices, env={"PYTHONPATH": tmp_path}, status=1))
+    assert (finding["evidence"]["failure"], finding["fix_is_command"]) == ("refused", False)
+    assert "/dev/null" in finding["message"]
+
+
 def test_import_that_hangs_meets_the_deadline(env, tmp_path):
     (tmp_path / "diskcache.py").write_text("import signal; signal.pause()")
     report = env.verify("--timeout", "3", env={"PYTHONPATH": tmp_path}, status=1)

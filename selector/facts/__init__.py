@@ -238,7 +238,7 @@ class Failure:
 class ImportFailure:
     """`import llama_cpp` failed."""
 
-    code: Literal["missing", "raised", "crash", "timeout", "no-python"]
+    code: Literal["missing", "raised", "refused", "crash", "timeout", "no-python"]
     module: str  # the one at fault
     message: str
     folder: str = ""  # the entry of Python's path that has that module, if any

@@ -54,12 +54,19 @@ def whereabouts(module: str) -> dict[str, Any]:
     return {}
 
 
+def _code(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno:
+        is_packages = isinstance(error, FileNotFoundError) and _module_of(str(error.filename))
+        return "raised" if is_packages else "refused"  # by the system, as a sandbox may
+    return "missing" if isinstance(error, ModuleNotFoundError) else "raised"
+
+
 def _describe(name: str, error: BaseException) -> dict[str, Any]:
     while error.__cause__:  # numpy wraps the cause in a page of advice
         error = error.__cause__
     module = _culprit(error) or name
     return {
-        "code": "missing" if isinstance(error, ModuleNotFoundError) else "raised",
+        "code": _code(error),
         "module": module,
         "message": ": ".join([type(error).__name__, *str(error).strip().splitlines()[-1:]]),
         **whereabouts(module),

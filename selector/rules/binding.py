@@ -114,6 +114,8 @@ def _mend_import(known: Known, binding: Binding, failure: ImportFailure) -> Fix:
     package = failure.module.partition(".")[0]
     if failure.code == "timeout":
         return Advice("raise --timeout if the disk is only slow, or see where `python -v` stops")
+    if failure.code == "refused":
+        return Advice("let this process have what the system refused it")
     if failure.code == "no-python":
         return reinstall("python")
     if failure.folder and not Path(failure.folder).is_relative_to(known.install.prefix):
