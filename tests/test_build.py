@@ -280,7 +280,7 @@ def test_edited_patch_reaches_the_package_also_after_an_interruption(
     [
         (
             ["cuda11"],
-            "unknown variant 'cuda11'. The variants are blas, cpu, cuda12, cuda13, vulkan, all.",
+            "unknown variant 'cuda11'. The variants are auto, blas, cpu, cuda12, cuda13, vulkan,",
         ),
         (["--conda-build", "--platform", "linux-aarch64"], "--conda-build builds for linux-64"),
         (["metal"], "the variant metal is for osx-arm64, not for linux-64."),

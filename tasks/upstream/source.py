@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import yaml
 
-from tasks.workspace import CACHE, ROOT, TaskError, atomic_write
+from tasks.workspace import CACHE, ROOT, TaskError, atomic_write, exclusive
 
 CONFIG = ROOT / "conda_build_config.yaml"
 
@@ -112,8 +112,9 @@ class Source:
     def unpack(self) -> Path:
         """The unpatched tree."""
         tree = CACHE / "sources" / f"{self.version}-{self.sha256[:12]}"
-        if not tree.exists():
-            with atomic_write(tree) as partial, tarfile.open(self.fetch()) as archive:
-                archive.extractall(partial.parent, filter="data")
-                (partial.parent / f"llama_cpp_python-{self.version}").rename(partial)
+        with exclusive("unpacking"):  # a folder cannot replace one that another process has made
+            if not tree.exists():
+                with atomic_write(tree) as partial, tarfile.open(self.fetch()) as archive:
+                    archive.extractall(partial.parent, filter="data")
+                    (partial.parent / f"llama_cpp_python-{self.version}").rename(partial)
         return tree
