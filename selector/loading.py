@@ -85,8 +85,8 @@ def _verify(
         text=True,
         errors="replace",
     )
-    if not child.stdout:
-        message = child.stderr.strip().rpartition("error: ")[2]
+    if not child.stdout or child.returncode == 2:
+        message = child.stderr.strip().rpartition("\n")[2].split("error: ", 1)[-1]
         raise InputError(message) if child.returncode == 2 else LoadError(message)
     return Report.from_json(json.loads(child.stdout))
 
@@ -96,9 +96,11 @@ def verify(
     prefix: AnyPath | None = None,
     model: AnyPath | None = None,
     require: str | None = None,
+    ctx_size: int | None = None,
 ) -> Report:
     """The report of `llama-core verify`. Loads nothing into this process."""
-    return _verify({"prefix": prefix, "model": model, "require": require}, {})
+    size = None if ctx_size is None else str(ctx_size)
+    return _verify({"prefix": prefix, "model": model, "require": require, "ctx-size": size}, {})
 
 
 def _candidates(config: Config) -> Iterator[Install]:

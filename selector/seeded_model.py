@@ -113,11 +113,10 @@ def _letters(number: int) -> str:
     return (_letters(rest - 1) if rest else "") + string.ascii_lowercase[last]
 
 
-def write_model(
-    path: Path,
+def contents(
     shape: Shape = Shape(),  # noqa: B008 - Shape is frozen
     kinds: Sequence[Quantization] = (Q8_0,),
-) -> None:
+) -> tuple[dict[str, Value], list[Tensor]]:
     """The layers' matrices take the kinds in turn."""
     special = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
     words = [_letters(number) for number in range(shape.vocabulary - len(special))]
@@ -161,7 +160,15 @@ def write_model(
             tensors.append(
                 matrix(f"blk.{layer}.{name}.weight", columns, rows, rng, kind=next(turns))
             )
-    write_gguf(path, metadata, tensors)
+    return metadata, tensors
+
+
+def write_model(
+    path: Path,
+    shape: Shape = Shape(),  # noqa: B008 - Shape is frozen
+    kinds: Sequence[Quantization] = (Q8_0,),
+) -> None:
+    write_gguf(path, *contents(shape, kinds))
 
 
 if __name__ == "__main__":

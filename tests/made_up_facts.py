@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from selector import facts as f
+from selector.facts.model import ALL_LAYERS, Fit, ModelFault, Setting
 
 PREFIX = Path("/env")
 LIB = PREFIX / "lib/llama-core"
@@ -47,7 +48,7 @@ def problem(backend, code, subject="", **fields):
 def scene(
     *problems, manifests=CPU, host=None, require="", model=None, ran_on="cpu", error=0, **more
 ):
-    """A healthy install and trial, but for what is given. `more` has fields of any of the three."""
+    """A healthy install and trial, but for what is given. `more` has fields of any of the four."""
 
     def part(kind):
         return {k: more.pop(k) for k in list(more) if k in kind.__dataclass_fields__}
@@ -65,6 +66,7 @@ def scene(
         replace(trial, **part(f.Trial)),
         require,
         model=model,
+        **part(f.Facts),
     )
     assert not more
     return facts
@@ -436,6 +438,29 @@ CASES = {
         "degraded",
         "model-too-large",
         "take a smaller model or quantization; llama-server also splits one with the CPU.",
+    ),
+    "model with too long a context for the GPU": Case(
+        scene(
+            **ON_CUDA,
+            model=f.ModelRun("a b.gguf", {"CUDA0": 3}, 1, 1, "generator"),
+            fit=Fit(
+                Setting(8192, ALL_LAYERS),
+                {"CUDA0": 9, "CPU": 1},
+                {"CUDA0": 8, "CPU": 1 << 40},
+                split=Setting(8192, 2),
+                for_server=Setting(8192, 2),
+                spare=1 << 39,
+            ),
+        ),
+        "degraded",
+        "model-too-large",
+        "/env/bin/llama-server -m 'a b.gguf' --ctx-size 8192 --parallel 1 --n-gpu-layers 2",
+    ),
+    "adapter for a model": Case(
+        scene(model_fault=ModelFault("model-wrong-kind", "a is an adapter.", "Pass it on.")),
+        "degraded",
+        "model-wrong-kind",
+        "pass it on.",
     ),
     "requirement against a variable": Case(
         scene(manifests=CUDA12, asked="cpu", require="gpu"),

@@ -64,6 +64,17 @@ def place(scratch, files=None, hidden=()):
     return (tool("bwrap"), "--die-with-parent", *options)
 
 
+def in_cgroup(scratch, version, ours, root=None):
+    """As place(), in a made-up memory cgroup with these files, whichever version the kernel has."""
+    top = Path("/sys/fs/cgroup", "memory" if version == 1 else "")
+    files = {top / "job" / name: text for name, text in ours.items()}
+    files |= {top / name: text for name, text in (root or {}).items()}
+    files["/run/membership"] = "4:memory:/job\n" if version == 1 else "0::/job\n"
+    join = 'mount --bind /run/membership /proc/$$/cgroup && exec "$@"'
+    as_root = (tool("unshare"), "--map-root-user", "--mount")
+    return (*place(scratch, files, ["/sys/fs/cgroup"]), *as_root, "sh", "-c", join, "sh")
+
+
 def cpu(model):
     return (tool("qemu-x86_64"), "-cpu", model)
 

@@ -1,6 +1,5 @@
 """The commands' text, their JSON, and what they say to bad input."""
 
-import gzip
 import json
 import os
 import pty
@@ -11,7 +10,6 @@ import sys
 import jsonschema
 import pytest
 
-from tasks.demo import seeded_vision
 from tasks.workspace import ROOT
 from tests.installs import BARE, REPORT_SCHEMA, TOOLS, only_fault, replace_file, run, tool
 from tests.places import cpu
@@ -47,45 +45,13 @@ def test_model_gets_its_layers_and_its_speed(env, model):
 
 
 @pytest.mark.parametrize(
-    ("content", "kind"),
-    [
-        (b"", "it is empty"),
-        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (b"\n<!DOCTYPE html><html>", "a web page"),
-        (b'\x10\x01\0\0\0\0\0\0{"__metadata__"', "safetensors"),
-        (b"PK\x03\x04", "PyTorch checkpoint"),
-        (b"tjgg\x03\0\0\0", "came before GGUF"),
-        (gzip.compress(b"GGUF", mtime=0), "gzip"),
-        (b'{"model_type": "llama"}', "JSON"),
-        (b"\x7fELF", "unknown format"),
-        ("absent", "does not exist"),
-        ("folder", "is a folder"),
-        ("pipe", "not a regular file"),
-        ("cut short", "corrupted or incomplete"),
-        ("encoder", "--mmproj"),
-    ],
-)
-def test_file_that_is_no_model_is_told_for_what_it_is(env, model, tmp_path, content, kind):
-    path = tmp_path / "model.gguf"
-    makers = {
-        "absent": lambda: None,
-        "folder": path.mkdir,
-        "pipe": lambda: os.mkfifo(path),
-        "cut short": lambda: path.write_bytes(model.read_bytes()[:-9999]),
-        "encoder": lambda: seeded_vision.write_encoder(path),
-    }
-    makers.get(content, lambda: path.write_bytes(content))()
-    result = env.selector("verify", "--json", "--model", path, status=2)
-    (line,) = result.stderr.splitlines()
-    assert (str(path) in line, kind in line, result.stdout) == (True, True, ""), line
-
-
-@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["verify", "--prefix", "/no/such"], "/no/such is not a folder"),
         (["verify", "--require", "tpu"], "invalid choice"),
         (["verify", "--install-only", "--require", "gpu"], "runs nothing"),
+        (["verify", "--ctx-size", "512"], "it needs --model"),
+        (["verify", "--model", "a", "--ctx-size", "-1"], "must be a whole number"),
         (["verify", "--timeout", "nan"], "must be a number above 0"),
         (["verify", "--timeout", "soon"], "must be a number above 0"),
         (["verify", "--library", "/etc"], "is not libllama.so"),

@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from selector.facts import Memory
 from selector.report.host_file import read_host_file
 from tests.installs import only_fault, run, tool
+from tests.places import in_cgroup
 from tests.test_cli import HOST_SCHEMA
 from tests.test_trial import with_fault
 
@@ -77,15 +77,6 @@ def test_ulimit_on_processes_is_named(env, processes):
     names_the_limit(env.verify(via=(*user, *under(f"-u {processes}")), status=1), "ulimit -u")
 
 
-def own_group(version):
-    """This process's, in a version that the kernel has."""
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, name = line.split(":", 2)
-        if controllers == {1: "memory", 2: ""}[version]:
-            return Path("/sys/fs/cgroup", controllers, name[1:])
-    return pytest.skip("this machine's kernel runs without that version of cgroups")
-
-
 def v1(limit, used, stat=""):
     names = ("memory.limit_in_bytes", "memory.usage_in_bytes", "memory.stat")
     return dict(zip(names, (f"{limit}\n", f"{used}\n", stat), strict=True))
@@ -120,11 +111,8 @@ MEMORY = "from selector.probes.memory import probe_memory; print(probe_memory())
 @pytest.mark.parametrize(
     ("version", "ours", "root", "limit", "available"), GROUPS.values(), ids=GROUPS
 )
-def test_memory_follows_the_cgroup(env, on_host, version, ours, root, limit, available):
-    top = Path("/sys/fs/cgroup", "memory" if version == 1 else "")
-    files = {own_group(version) / name: text for name, text in ours.items()}
-    files |= {top / name: text for name, text in root.items()}
-    via = on_host(files, hidden=["/sys/fs/cgroup"])
+def test_memory_follows_the_cgroup(env, tmp_path, version, ours, root, limit, available):
+    via = in_cgroup(tmp_path, version, ours, root)
     memory = eval(run(*via, env.python, "-c", MEMORY).stdout, {"Memory": Memory})
     assert memory.total == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     assert memory.cgroup_limit == (limit and limit * MIB)
@@ -140,10 +128,8 @@ def test_available_memory_can_be_taken_under_a_ulimit_and_no_more(env):
         run(*under("-v 200000"), env.python, "-c", script, more, status=status)
 
 
-def test_inspect_shows_memory_and_its_host_file_reads_back(env, on_host, tmp_path):
-    files = {f"/sys/fs/cgroup/{name}": text for name, text in v2(512 * MIB, 12 * MIB).items()}
-    own_group(2)
-    via = on_host(files, hidden=["/sys/fs/cgroup"])
+def test_inspect_shows_memory_and_its_host_file_reads_back(env, tmp_path):
+    via = in_cgroup(tmp_path, 2, {}, v2(512 * MIB, 12 * MIB))
     assert "available 500 MiB, cgroup limit 512 MiB\n" in env.selector("inspect", via=via).stdout
     (file := tmp_path / "host.json").write_text(env.selector("inspect", "--json", via=via).stdout)
     jsonschema.validate(json.loads(file.read_text()), HOST_SCHEMA)
@@ -152,12 +138,10 @@ def test_inspect_shows_memory_and_its_host_file_reads_back(env, on_host, tmp_pat
 
 
 @pytest.mark.parametrize(("kills", "code"), [(4, "limit-too-low"), (3, "trial-failed")])
-def test_killed_trial_is_blamed_on_the_cgroup_if_that_counted_a_kill(
-    env, on_host, tmp_path, kills, code
-):
+def test_killed_trial_is_blamed_on_the_cgroup_if_that_counted_a_kill(env, tmp_path, kills, code):
     (events := tmp_path / "events").write_text("oom_kill 3\n")
     files = v2(512 * MIB, 12 * MIB) | {"memory.events": events}
-    via = on_host({own_group(2) / n: text for n, text in files.items()}, hidden=["/sys/fs/cgroup"])
+    via = in_cgroup(tmp_path, 2, files)
     kill = f'system("echo oom_kill {kills} 1<> {events}"); raise(SIGKILL)'
     variables = {"LD_PRELOAD": with_fault(tmp_path, "1", kill), "CORE": env.lib / "libllama.so"}
     finding = only_fault(env.verify(via=via, env=variables, status=1))

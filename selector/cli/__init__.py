@@ -77,6 +77,10 @@ def _run(arguments: Sequence[str] | None) -> int:
         logging.basicConfig(level=logging.INFO, format="llama-core: info: %(message)s")
     result: Result = version.run() if args.version else _COMMANDS[args.command].run(args)
     as_json = not args.version and args.json
+    if result.error:
+        _fail(result.error)
+        if not as_json:
+            return result.exit_status
     text = json.dumps(result.data, indent=2) if as_json else "\n".join(result.lines)
     return _print(f"{text}\n", result.exit_status)
 

@@ -11,3 +11,4 @@ class Result:
     data: dict[str, Any]
     lines: list[str]
     exit_status: int = 0
+    error: str = ""  # for standard error, in place of the lines

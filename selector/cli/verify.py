@@ -1,22 +1,43 @@
 """Run real inference, and report what was loaded and where it ran."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from selector.cli.result import Result
 from selector.cli.seconds import seconds
-from selector.errors import InputError
+from selector.errors import InputError, ModelError
+from selector.facts import Install, Nvidia
+from selector.facts.model import ModelFault
 from selector.probes import gathering
+from selector.probes.fit import USUAL_CONTEXT
+from selector.probes.host import probe_host
 from selector.probes.install import probe_install, probe_library
-from selector.report.text import report_lines, wants_colour
+from selector.report.text import printable, report_lines, wants_colour
 from selector.rules import judge
+from selector.rules.model import refusal
 
 _EXIT_STATUS = {"ok": 0, "broken": 1, "degraded": 3}
+_BAD_FILE = 2
+_MAX_CONTEXT = 1 << 24
+
+
+def _context_size(text: str) -> int:
+    with suppress(ValueError):
+        if 0 <= int(text) <= _MAX_CONTEXT:
+            return int(text)
+    raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {_MAX_CONTEXT}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--library", type=Path, help="check this libllama, or its folder")
     parser.add_argument("--model", type=Path, help="also run this GGUF file, and time it")
+    parser.add_argument(
+        "--ctx-size",
+        type=_context_size,
+        metavar="N",
+        help=f"the context that the model must fit with (default: its own, up to {USUAL_CONTEXT})",
+    )
     parser.add_argument(
         "--require",
         type=str.lower,
@@ -38,20 +59,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _refusal(fault: ModelFault, install: Install) -> str:
+    return printable(refusal(fault, probe_host(Nvidia()), install))
+
+
 def run(args: argparse.Namespace) -> Result:
     if args.install_only and (args.model or args.require or args.library):
         raise InputError(
             "--install-only runs nothing: it takes no --model, --require or --library."
         )
+    if args.ctx_size is not None and not args.model:
+        raise InputError("--ctx-size is the context of a model: it needs --model.")
     install = probe_library(args.library) if args.library else probe_install(args.prefix)
     if args.install_only:
         facts = gathering.gather_install_only(install)
     else:
         require = gathering.requirement(install, args.require)
-        facts = gathering.gather(
-            install, require, args.model, args.timeout, with_import=not args.skip_import
-        )
+        try:
+            facts = gathering.gather(
+                install, require, args.model, args.timeout, not args.skip_import, args.ctx_size
+            )
+        except ModelError as error:
+            raise InputError(_refusal(error.fault, install)) from error
     report = judge(facts)
+    if facts.model_fault:
+        return Result(report.to_json(), [], _BAD_FILE, _refusal(facts.model_fault, install))
     return Result(
         report.to_json(), report_lines(report, wants_colour()), _EXIT_STATUS[report.status]
     )

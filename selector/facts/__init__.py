@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from selector.facts.model import Fit, Kind, ModelFault
 from selector.variants import Version
 
 Shell = Literal["posix", "fish", "csh", "pwsh"]
@@ -75,6 +76,7 @@ class Host:
     binding_overrides: Mapping[str, Path] = field(default_factory=dict)  # as real paths
     shell: Shell = "posix"  # the one that the user would paste a fix into
     memory: Memory | None = None
+    program_dirs: tuple[Path, ...] = ()  # of PATH
     cpus: int = 1
     limits: tuple[Limit, ...] = ()
     oom_kills: int = 0  # in our cgroup, while the trial ran
@@ -268,6 +270,15 @@ class ModelRun:
     layers: Mapping[str, int]
     prompt_tokens_per_second: float
     generated_tokens_per_second: float
+    # A self-compiled core gives none of these, and a stored report may lack them.
+    kind: Kind | None = None
+    context_size: int | None = None
+    memory: Mapping[str, Mapping[str, int]] | None = None  # needed and available bytes, by device
+    commands: Mapping[str, str] | None = None  # for the server and for python
+
+    @classmethod
+    def untimed(cls, path: Path, kind: Kind | None = None) -> "ModelRun":
+        return cls(str(path), {}, 0, 0, kind)
 
 
 @dataclass(frozen=True)
@@ -278,3 +289,5 @@ class Facts:
     require: str = ""
     install_only: bool = False
     model: ModelRun | None = None
+    fit: Fit | None = None
+    model_fault: ModelFault | None = None  # of an adapter or a projector, which are no models

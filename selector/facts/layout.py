@@ -16,6 +16,7 @@ class Layout:
     runtime_dir: str = "lib"  # of other packages' libraries
     site_packages: str = "lib/python*/site-packages"
     python: str = "bin/python"
+    program_dir: str = "bin"
     library_file: str = "lib{}.so"
     system: str = "linux"  # as in the names of conda's platforms
 
@@ -33,6 +34,7 @@ _OTHERS = {
         runtime_dir="Library/bin",
         site_packages="Lib/site-packages",
         python="python.exe",
+        program_dir="Library/bin",
         library_file="{}.dll",
         system="win",
     ),

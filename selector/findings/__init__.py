@@ -42,6 +42,7 @@ CODES: dict[str, Grade] = {
     "accelerator-no-device": FELL_BACK,
     "gpu-idle": FELL_BACK,
     "model-too-large": SLOWER,
+    "model-wrong-kind": FELL_BACK,
     "gpu-unused": SLOWER,
     "forked-after-gpu": FELL_BACK,
     "integrated-gpu-idle": NOTE,

@@ -11,7 +11,7 @@ from selector.facts import Install
 from selector.facts.model import Examination, ModelFault
 from selector.probes.child import Child
 from selector.probes.libllama import Libllama
-from selector.probes.model import check_model_file
+from selector.probes.model import check_model_file, does_not_run
 
 _EXAMINE = "llama_core_examine_model"
 
@@ -31,8 +31,10 @@ def _ask_core(install: Install, path: Path) -> Examination | None:
 
 
 def examine(install: Install, path: Path, seconds: float) -> Examination:
-    """Raises ChildError if the core hangs or crashes on the file, or for a fault of its own."""
-    found = Child(partial(_ask_core, install, path), seconds).result()
+    try:
+        found = Child(partial(_ask_core, install, path), seconds).result()
+    except ChildError as error:
+        found = Examination(None, does_not_run(path, f"the process that read it {error}"))
     if found is None:
         check_model_file(path)
     return found or Examination()

@@ -113,7 +113,9 @@ def _split(scales: Scales, asked: Setting) -> Setting | None:
 
 
 def weigh(scales: Scales, context_size: int | None, has_gpu: bool) -> Fit:
-    size = context_size or min(scales.trained or USUAL_CONTEXT, USUAL_CONTEXT)
+    """With a context size of 0, as in llama.cpp, the model's own."""
+    trained = scales.trained or USUAL_CONTEXT
+    size = min(trained, USUAL_CONTEXT) if context_size is None else context_size or trained
     asked = Setting(size, ALL_LAYERS if has_gpu else 0)
     fit = Fit(asked, scales.needed(asked), scales.available, for_server=asked)
     if fit.short_devices:

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from selector.errors import InputError
-from selector.facts import Attempt, Facts, Failure, Host, Install, Nvidia, Trial
+from selector.errors import InputError, ModelError
+from selector.facts import Attempt, Facts, Failure, Host, Install, ModelRun, Nvidia, Trial
 from selector.facts.backends import gpu_backends
+from selector.facts.model import Examination
+from selector.probes.examination import examine
 from selector.probes.host import probe_host
 from selector.probes.importing import ImportProbe
 from selector.probes.memory import oom_kills
-from selector.probes.model import check_model_file, probe_model
+from selector.probes.model import Request, probe_model
 from selector.probes.nvidia import NvidiaProbe
 from selector.probes.trial import probe_trial
 
@@ -20,6 +22,7 @@ log = logging.getLogger("selector")
 
 SECONDS = 60.0
 _MODEL_PATIENCE = 10  # a large model takes minutes to read
+_MAYBE_THE_INSTALLS = ("model-refused", "model-failed")  # these faults wait for the trial
 
 
 def requirement(install: Install, given: str | None = None) -> str:
@@ -67,18 +70,26 @@ def gather(
     model: Path | None = None,
     seconds: float = SECONDS,
     with_import: bool = True,
+    context_size: int | None = None,
 ) -> Facts:
     """Forks, so call it only from a process that has loaded no core and started no thread."""
-    if model:
-        check_model_file(model)
+    patience = seconds * _MODEL_PATIENCE
+    found = examine(install, model, patience) if model else Examination()
+    is_companion = found.kind in ("adapter", "projector")
+    if found.fault and not is_companion and found.fault.code not in _MAYBE_THE_INSTALLS:
+        raise ModelError(found.fault)
     kills_before = oom_kills()
     nvidia, trial = _in_children(install, require, seconds, with_import)
     host = replace(probe_host(nvidia), oom_kills=oom_kills() - kills_before)
     facts = Facts(host, install, trial, require)
     log_attempts(trial.loader.attempts if trial else ())
-    if model and trial and trial.inference:
-        return replace(facts, model=probe_model(install, model, require, seconds * _MODEL_PATIENCE))
-    return facts
+    if model and is_companion:
+        return replace(facts, model=ModelRun.untimed(model, found.kind), model_fault=found.fault)
+    if not (model and trial and trial.inference):
+        return facts
+    if found.fault:
+        raise ModelError(found.fault)
+    return probe_model(facts, Request(model, context_size, found.kind), patience)
 
 
 def gather_install_only(install: Install) -> Facts:

@@ -83,6 +83,7 @@ def probe_host(nvidia: Nvidia) -> Host:
         shell=probe_shell(),
         binding_overrides={n: Path(os.environ[n]).resolve() for n in BINDING_VARIABLES if has(n)},
         memory=probe_memory(),
+        program_dirs=tuple(map(Path, os.get_exec_path())),
         cpus=os.cpu_count() or 1,
         limits=_limits(),
     )

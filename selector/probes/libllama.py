@@ -12,6 +12,7 @@ from typing import Any
 
 from selector.facts import Attempt, Loader, Problem
 from selector.facts.layout import LAYOUT
+from selector.facts.model import ModelFault
 
 _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_void_p)
 _LOG_ERROR = 4
@@ -102,6 +103,11 @@ class Libllama:
             remarks=tuple(map(_problem, account.pop("remarks", ()))),
             drivers=account,
         )
+
+    def take_fault(self) -> ModelFault | None:
+        """Why it refused the last model or context."""
+        text = self.has("llama_core_take_fault") and self.call("llama_core_take_fault", c_char_p)
+        return ModelFault.from_json(json.loads(text)) if text else None
 
     def threads(self) -> int:
         """As many as the tools would take."""

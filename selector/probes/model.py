@@ -15,7 +15,7 @@ from selector.probes.runs import Plan, RefusedError, run_model
 from selector.probes.trial import settle_requirement
 
 _PROMPT_TOKENS, _GENERATED_TOKENS = 64, 16
-_OR_SMALLER = "Try another file of the model, and report this to llama-core if that fails too."
+_ANOTHER_FILE = "Try another file of the model, and report this to llama-core if that fails too."
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def _open(install: Install, require: str) -> Libllama:
     return core
 
 
-def _does_not_run(request: Request, cause: str) -> ModelFault:
-    message = f"{request.path} is GGUF, but does not run here: {cause.rstrip('.')}."
-    return ModelFault("model-failed", message, _OR_SMALLER)
+def does_not_run(path: Path, cause: str) -> ModelFault:
+    message = f"{path} is GGUF, but does not run here: {cause.rstrip('.')}."
+    return ModelFault("model-failed", message, _ANOTHER_FILE)
 
 
 def _weigh(facts: Facts, request: Request, host_bytes: int) -> tuple[Fit, list[bool]] | ModelFault:
@@ -61,10 +61,14 @@ def _weigh(facts: Facts, request: Request, host_bytes: int) -> tuple[Fit, list[b
         scales = sizing.Scales(core, request.path, request.kind == "encoder", host_bytes)
         fit = sizing.weigh(scales, request.context_size, has_gpu)
         places = {False: ALL_LAYERS if has_gpu else 0} | ({True: 0} if has_gpu else {})
-        return fit, [on_cpu for on_cpu, n in places.items() if scales.holds(Setting(sizing.STEP, n))]
+        return fit, [
+            on_cpu for on_cpu, n in places.items() if scales.holds(Setting(sizing.STEP, n))
+        ]
     except sizing.UnsizedError as error:
         cause = error.fault.fields.get("detail") if error.fault else None
-        return _does_not_run(request, cause or next(iter(core.errors), "the core gave no reason"))
+        return does_not_run(
+            request.path, cause or next(iter(core.errors), "the core gave no reason")
+        )
 
 
 def _time(facts: Facts, request: Request, on_cpu: bool) -> ModelRun | ModelFault:
@@ -77,9 +81,9 @@ def _time(facts: Facts, request: Request, on_cpu: bool) -> ModelRun | ModelFault
         run = run_model(core, plan)
     except RefusedError as error:
         fault = core.take_fault()
-        return _does_not_run(request, (fault and fault.fields.get("detail")) or str(error))
+        return does_not_run(request.path, (fault and fault.fields.get("detail")) or str(error))
     if not all(step.is_finite for step in run.steps):
-        return _does_not_run(request, "it computes NaN or infinite values")
+        return does_not_run(request.path, "it computes NaN or infinite values")
     prompt, *generated = (step.seconds for step in run.steps[2:])
     return ModelRun(
         path=str(request.path),
@@ -95,7 +99,7 @@ def _first_run(facts: Facts, request: Request, places: list[bool], seconds: floa
         try:
             outcome = Child(partial(_time, facts, request, on_cpu), seconds).result()
         except ChildError as error:
-            outcome = _does_not_run(request, f"the process that ran it {error}")
+            outcome = does_not_run(request.path, f"the process that ran it {error}")
         if isinstance(outcome, ModelRun):
             break
     if isinstance(outcome, ModelFault):
@@ -113,7 +117,7 @@ def probe_model(facts: Facts, request: Request, seconds: float) -> Facts:
         try:
             weighed = Child(partial(_weigh, facts, request, host_bytes), seconds).result()
         except ChildError as error:
-            weighed = _does_not_run(request, f"the process that sized it {error}")
+            weighed = does_not_run(request.path, f"the process that sized it {error}")
         if isinstance(weighed, ModelFault):
             raise ModelError(weighed)
         fit, places = weighed

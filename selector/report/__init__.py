@@ -38,7 +38,9 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         findings = tuple(finding.to_json() for finding in self.findings)
-        return {"schema": SCHEMA, **asdict(self), "findings": findings}
+        data = asdict(self)
+        model = self.model and {name: v for name, v in data["model"].items() if v is not None}
+        return {"schema": SCHEMA, **data, "model": model, "findings": findings}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Report":

@@ -4,7 +4,9 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 
+from selector.facts import ModelRun
 from selector.findings import Finding
+from selector.findings.sizes import format_size
 from selector.report import Report
 
 _RED, _GREEN, _YELLOW, _CYAN = 31, 32, 33, 36
@@ -29,14 +31,14 @@ def _paint(word: str, colour: bool) -> str:
     return f"\x1b[1;{_COLOURS[word]}m{word}\x1b[0m" if colour and word in _COLOURS else word
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Paths and device names may hold line breaks and escape sequences."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def table(rows: Iterable[tuple[str, object]]) -> list[str]:
     """Aligned lines for the rows that have a value."""
-    shown = [(name, _printable(str(value))) for name, value in rows if value]
+    shown = [(name, printable(str(value))) for name, value in rows if value]
     width = max((len(name) for name, _ in shown), default=0)
     return [f"  {name:<{width}}  {value}" for name, value in shown]
 
@@ -45,11 +47,11 @@ def finding_lines(findings: Iterable[Finding], colour: bool = False) -> list[str
     lines = []
     for finding in findings:
         severity = _paint(finding.severity, colour)
-        lines.append(f"{severity}[{finding.code}]: {_printable(finding.message)}")
+        lines.append(f"{severity}[{finding.code}]: {printable(finding.message)}")
         # A sentence must not look like something to paste.
         sentence = f"{finding.fix[:1].upper()}{finding.fix[1:]}."
         fix = sentence if finding.fix_is_command is False else finding.fix
-        lines.append(f"  fix: {_printable(fix)}")
+        lines.append(f"  fix: {printable(fix)}")
     return lines
 
 
@@ -57,25 +59,42 @@ def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count} on {name}" for name, count in counts.items())
 
 
+def _model_rows(model: ModelRun) -> list[tuple[str, str | None]]:
+    prompt, generated = model.prompt_tokens_per_second, model.generated_tokens_per_second
+    speed = f"{prompt:.1f} tokens/s on the prompt, {generated:.1f} generating"
+    if model.kind == "encoder":
+        speed = f"{prompt:.1f} tokens/s embedding"
+    sizes = model.memory or {"needed": {}}
+    memory = ", ".join(
+        f"{format_size(size)} of {format_size(sizes['available'][device])} on {device}"
+        for device, size in sizes["needed"].items()
+    )
+    return [
+        ("model", model.path),
+        ("kind", model.kind),
+        ("memory", memory and f"{memory}, with a context of {model.context_size}"),
+        ("layers", _counts(model.layers)),
+        ("speed", speed if prompt else None),
+    ]
+
+
 def summary_lines(report: Report, colour: bool = False) -> list[str]:
     selected, model = report.selected, report.model
-    rows = [
+    rows: list[tuple[str, object]] = [
         ("variant", selected.variant),
         ("level", selected.level and f"x86-64-v{selected.level} ({_NOT_THE_SPEED})"),
         ("kernel", selected.kernel),
         ("device", selected.device),
         ("libraries", report.library_dir if report.version or report.libraries else None),
     ]
-    if model:
-        speed = (
-            f"{model.prompt_tokens_per_second:.1f} tokens/s on the prompt, "
-            f"{model.generated_tokens_per_second:.1f} generating"
-        )
-        rows += [("model", model.path), ("layers", _counts(model.layers)), ("speed", speed)]
+    rows += _model_rows(model) if model else []
     title = " ".join(filter(None, ("llama-core", report.version)))
     return [f"{title}: {_paint(report.status, colour)}", *table(rows)]
 
 
 def report_lines(report: Report, colour: bool = False) -> list[str]:
     findings = finding_lines(report.findings, colour)
-    return summary_lines(report, colour) + (["", *findings] if findings else [])
+    commands = (report.model.commands if report.model else None) or {}
+    how = ["To run it here:", *(f"  {printable(c)}" for c in commands.values())] if commands else []
+    after = [line for part in (findings, how) if part for line in ("", *part)]
+    return summary_lines(report, colour) + after

@@ -10,7 +10,17 @@ from selector.facts.layout import library_name
 from selector.findings import BROKEN, FELL_BACK, Finding, Status
 from selector.findings.commands import render
 from selector.report import Library, Report, Selected
-from selector.rules import binding, install, libraries, limits, notes, placement, problems, results
+from selector.rules import (
+    binding,
+    install,
+    libraries,
+    limits,
+    model,
+    notes,
+    placement,
+    problems,
+    results,
+)
 from selector.rules.accelerators import all_codes, name_for
 from selector.rules.diagnosis import Diagnosis, Known, Rule
 
@@ -40,7 +50,8 @@ TRIAL_LAYER: Sequence[Rule] = [
     placement.accelerators_own_faults,
     problems.loader_problems,
     placement.idle_gpu,
-    placement.model_too_large,
+    model.too_large,
+    model.wrong_kind,
     placement.unmet_requirement,
     limits.noexec_mount,
     limits.tight_limit,
@@ -56,7 +67,9 @@ def _diagnose(facts: Facts) -> Known:
     if trial.inference:
         ours = name_for(trial.inference.accelerator)
         trial = replace(trial, inference=replace(trial.inference, accelerator=ours))
-    known = Known(facts.host, facts.install, trial, facts.require, facts.model)
+    known = Known(
+        facts.host, facts.install, trial, facts.require, facts.model, facts.fit, facts.model_fault
+    )
     for layer in (*INSTALL_LAYERS, TRIAL_LAYER if facts.trial else ()):
         for rule in layer:
             found = tuple(rule(known))
@@ -124,6 +137,6 @@ def judge(facts: Facts) -> Report:
         libraries=tuple(Library(library_name(path), str(path)) for path in trial.mapped),
         attempts=trial.loader.attempts,
         inference=trial.inference,
-        model=facts.model,
+        model=model.described(facts),
         findings=findings,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from selector.facts import Host, Install, ModelRun, Problem, Trial
+from selector.facts.model import Fit, ModelFault
 from selector.findings.fixes import Fix
 
 
@@ -29,6 +30,8 @@ class Known:
     trial: Trial  # an empty one if nothing was loaded
     require: str
     model: ModelRun | None
+    fit: Fit | None = None
+    model_fault: ModelFault | None = None
     earlier: tuple[Diagnosis, ...] = ()
 
     @property

@@ -25,7 +25,11 @@ def _program(host: Host, install: Install, name: str) -> str:
 def _server(host: Host, install: Install, model: ModelRun, fit: Fit, setting: Setting) -> Run:
     words = ["-m", model.path, "--ctx-size", str(setting.context_size), "--parallel", "1"]
     if setting.gpu_layers != fit.asked.gpu_layers:
-        words += ["--n-gpu-layers", str(setting.gpu_layers)] if setting.gpu_layers else ["--device", "none"]
+        words += (
+            ["--n-gpu-layers", str(setting.gpu_layers)]
+            if setting.gpu_layers
+            else ["--device", "none"]
+        )
     if model.kind == "encoder":
         words.append("--embeddings")
     elif fit.spare < _SERVERS_PROMPT_CACHE:
@@ -71,7 +75,8 @@ def _shortage(known: Known, model: ModelRun, fit: Fit) -> Diagnosis:
         sentences.append(f"The largest context that fits is {fit.shorter.context_size}.")
     if fit.split:
         sentences.append(
-            f"With a context of {fit.split.context_size}, the GPU takes {fit.split.gpu_layers} layers."
+            f"With a context of {fit.split.context_size}, "
+            f"the GPU takes {fit.split.gpu_layers} layers."
         )
     fix: Fix = Advice(_SMALLER)
     if fit.for_server:
@@ -114,4 +119,4 @@ def refusal(fault: ModelFault, host: Host, install: Install) -> str:
         convert = Run((_program(host, install, _CONVERTER), str(folder.absolute())))
         wording = render((Add(_CONVERTER), convert), install, host.shell)
         advice = f"To convert it, run: {wording.text}" if wording.is_command else advice
-    return f"[{fault.code}] {fault.message} {advice}"
+    return f"{fault.message} {advice}"

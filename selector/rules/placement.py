@@ -39,17 +39,6 @@ def idle_gpu(known: Known) -> Iterator[Diagnosis]:
         yield Diagnosis("gpu-idle", message, REPORT, backend=loaded)
 
 
-def model_too_large(known: Known) -> Iterator[Diagnosis]:
-    if known.model and known.accelerator != "cpu" and set(known.model.layers) == {"CPU"}:
-        yield Diagnosis(
-            "model-too-large",
-            f"{known.model.path} does not load whole on the GPU, so it was timed on the CPU.",
-            Advice(
-                "take a smaller model or quantization; llama-server also splits one with the CPU"
-            ),
-        )
-
-
 def _way_past(known: Known, remark: Problem) -> Fix:
     if remark.code == "integrated-gpu-idle":
         return ask_for(remark.backend)

@@ -92,7 +92,8 @@ const char * model_load::refuse(const std::exception & error) const {
     }
     const auto detail = detail_of(error);
     // What fails after the file was understood is the host's or the settings' doing.
-    const bool is_files_fault = !path.empty() && !is_understood && params.split_mode != LLAMA_SPLIT_MODE_TENSOR &&
+    const bool has_kernel     = params.vocab_only || ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    const bool is_files_fault = !path.empty() && !is_understood && has_kernel && params.split_mode != LLAMA_SPLIT_MODE_TENSOR &&
                                 !dynamic_cast<const std::bad_alloc *>(&error);
     if (!is_files_fault) {
         return keep({ "model-refused", path, "does not load: " + detail,
