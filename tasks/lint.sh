@@ -10,6 +10,9 @@ mypy
 for platform in darwin win32; do
   mypy --platform "$platform" --exclude forked.py selector recipes/binding/_llama_core.py
 done
+for platform in linux darwin win32; do
+  mypy --platform "$platform" recipes/convert/llama_core_convert
+done
 actionlint .github/workflows/*.yml
 
 hooks=$(mktemp -d)

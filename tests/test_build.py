@@ -15,7 +15,7 @@ import pytest
 
 from tasks.accelerators.cuda import parse_architectures
 from tasks.build.channel import packages_in, publish
-from tasks.build.jobs import every_job
+from tasks.build.jobs import every_job, jobs_for
 from tasks.build.rebuild import differences
 from tasks.upstream.llama_cpp import repack
 from tasks.upstream.source import Source
@@ -47,7 +47,7 @@ def digests(clone):
 def test_second_clone_builds_nothing(clone):
     assert "building" not in build(clone, "cpu").stdout
     assert set(packages_in(clone / "output")) <= set(packages_in(OUTPUT))
-    assert len(packages_in(clone / "output")) == 11
+    assert len(packages_in(clone / "output")) == 12
 
 
 def test_demo_verifies_and_answers_with_the_callers_model(clone, model):
@@ -71,6 +71,7 @@ def test_demo_verifies_and_answers_with_the_callers_model(clone, model):
         ("recipes/core/build-core.sh", "core"),
         ("recipes/core/configure.sh", "core plugin-blas plugin-cuda12 plugin-cuda13 plugin-vulkan"),
         ("selector/hooks/check.sh.j2", "selector"),
+        ("recipes/convert/llama_core_convert/cli.py", "convert"),
         ("variants/cuda12.toml", "selector"),
         ("tests/conftest.py", ""),
     ],
@@ -152,6 +153,13 @@ def llama_cpp(tmp_path):
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(real / name, tree / name)
     shutil.copytree(real / "licenses", tree / "licenses")
+    for pattern in (
+        *("convert_*.py", "conversion/base.py", "gguf-py/LICENSE"),
+        *("models/templates/Qwen*", "models/*-gpt-neox.gguf", "models/*-llama-spm.gguf"),
+    ):
+        for path in real.glob(pattern):  # of the converter, only the names are checked
+            (copy := tree / path.relative_to(real)).parent.mkdir(parents=True, exist_ok=True)
+            copy.touch()
     (tree / "CMakeLists.txt").chmod(0o755)
     return tree
 
@@ -173,6 +181,17 @@ def test_same_llama_cpp_is_the_same_source_however_it_is_packed(llama_cpp, repac
         assert "source/vendor/llama.cpp/.git" not in packed.getnames()
     (llama_cpp / "new-model.cpp").touch()
     assert source("tar", llama_cpp, ".").version != first.version
+
+
+def test_archive_of_llama_cpp_gives_its_own_converter_if_it_has_one(llama_cpp, repacked, tmp_path):
+    def converters():
+        source = repacked(shutil.make_archive(tmp_path / "archive", "tar", llama_cpp))
+        jobs = jobs_for([], source=source)
+        return [job.source == source for job in jobs if job.recipe == "convert"]
+
+    assert converters() == [True]
+    shutil.rmtree(llama_cpp / "conversion")
+    assert converters() == []
 
 
 @pytest.mark.parametrize("kind", ["tar.gz", "zip"])

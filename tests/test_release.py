@@ -210,6 +210,11 @@ def test_every_architecture_is_linked_before_the_legs_start():
     assert "./pixiw run test-cuda-archs" in commands
 
 
+def test_converter_is_tried_on_a_real_model_before_the_legs_start():
+    commands = [step.get("run") for step in jobs_of("release.yml")["core"]["steps"]]
+    assert "./pixiw run test-ecosystem" in commands
+
+
 def test_upload_that_fails_holds_the_keystone_back(upload):
     result, sent = upload(every_job(), refused="plugin-vulkan", status=1)
     assert f"plugin-vulkan-{VERSION}-h0_0.conda did not upload" in result.stderr

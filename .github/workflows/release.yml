@@ -33,6 +33,8 @@ jobs:
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: .ci/run
       - run: ./pixiw run test-solver
+      # No other step installs the converter with its dependencies.
+      - run: ./pixiw run test-ecosystem
       # What one architecture refuses shows here, and not hours into a leg.
       - run: ./pixiw run test-cuda-archs
       - uses: actions/upload-artifact@v4

@@ -76,6 +76,7 @@ class Job:
 
 
 CORE = Job("core", "core")
+CONVERT = Job("convert", "convert")
 _SELECTOR_INPUTS = ("selector", "pyproject.toml", "README.md", "LICENSE")
 _NO_BINDING = Requirement(
     "libllama-core", "run_constraints", ("llama-core-python <0a0", "llama-cpp-python <0a0")
@@ -112,7 +113,8 @@ def jobs_for(
         if variant.accelerator == "cpu" and platform == NATIVE and source.has_binding:
             jobs.append(Job("binding", "binding"))
     if platform == NATIVE:
-        jobs.insert(0, Job("selector", "selector", inputs=_SELECTOR_INPUTS))
+        selector = Job("selector", "selector", inputs=_SELECTOR_INPUTS)
+        jobs = [selector, *([CONVERT] if source.has_converter else []), *jobs]
     else:
         jobs = [replace(job, name=f"{job.name}-{platform}", platform=platform) for job in jobs]
     return [replace(job, source=source) for job in jobs]

@@ -11,17 +11,17 @@ from tasks.workspace import OUTPUT, ROOT, TaskError, remove
 CERTIFICATES = {"MAMBA_SSL_VERIFY": bundle} if (bundle := os.getenv("SSL_CERT_FILE")) else {}
 
 
-def environment(name: str, *specs: str, ours: bool = True) -> Path:
+def environment(name: str, *specs: str, ours: bool = True, channel: Path = OUTPUT) -> Path:
     """The environment with these packages, made anew whenever our channel has changed."""
     prefix = ROOT / ".pixi" / "installs" / name
-    state = [*specs, str(prefix), *([(OUTPUT / "jobs.json").read_text()] if ours else [])]
+    state = [*specs, str(prefix), *([(channel / "jobs.json").read_text()] if ours else [])]
     stamp = prefix / f".solved-{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"
     if stamp.exists():
         return prefix
 
     print(f"solving and installing {' '.join(specs)}", flush=True)
     remove(prefix)
-    channels = [OUTPUT.as_uri(), "conda-forge"] if ours else ["conda-forge"]
+    channels = [channel.as_uri(), "conda-forge"] if ours else ["conda-forge"]
     options = ["--yes", "--quiet", "--override-channels", *(f"--channel={c}" for c in channels)]
     command = ["micromamba", "create", f"--prefix={prefix}", *options, *specs]
     if subprocess.run(command, env=CERTIFICATES | os.environ).returncode:

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from selector.seeded_model import Shape, write_model
-from tasks.upstream.source import Source
-from tasks.workspace import CACHE, atomic_write, output_of, pixi_run
+from tasks.build import rattler_build
+from tasks.build.channel import publish
+from tasks.build.jobs import CONVERT
+from tasks.demo.environments import environment
+from tasks.workspace import CACHE, ROOT, atomic_write, output_of
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SMOLLM_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
@@ -26,19 +29,29 @@ class Model:
         return self.path.stat().st_size - self.unread
 
 
+def _converter() -> Path:
+    """Its environment. It has a channel of its own, so as not to wait for the core's compile."""
+    channel = ROOT / ".pixi" / "convert-channel"
+    publish(channel, {CONVERT.name: rattler_build.build(CONVERT, {})})
+    return environment("convert", "llama-core-convert", "pytorch-cpu", channel=channel)
+
+
 def smollm() -> Path:
-    """SmolLM2 in Q8_0, converted by upstream's own script."""
+    """SmolLM2 in Q8_0, from llama-core-convert."""
     model = CACHE / "models" / "SmolLM2-135M-Instruct-Q8_0.gguf"
     if not model.exists():
         print(f"downloading and converting {SMOLLM}", flush=True)
-        converter = Source.pinned().unpack() / "vendor/llama.cpp/convert_hf_to_gguf.py"
-        pixi = pixi_run("convert")
+        programs = _converter() / "bin"
         with atomic_write(model) as partial:
             weights = partial.with_name("SmolLM2-135M-Instruct")
-            download = ("hf", "download", SMOLLM, *_SMOLLM_FILES, "--local-dir", weights)
-            output_of(f"download {SMOLLM} (--model FILE needs no download)", *pixi, *download)
-            convert = ("python", converter, weights, "--outtype", "q8_0", "--outfile", partial)
-            output_of(f"convert {SMOLLM}", *pixi, *convert)
+            purpose = f"download {SMOLLM} (--model FILE needs no download)"
+            # One at a time: for several, hf lists the repository, which not every mirror can.
+            for file in _SMOLLM_FILES:
+                output_of(
+                    purpose, programs / "hf", "download", SMOLLM, file, "--local-dir", weights
+                )
+            options = ("--outtype", "q8_0", "--outfile", partial)
+            output_of(f"convert {SMOLLM}", programs / "llama-core-convert", weights, *options)
     return model
 
 

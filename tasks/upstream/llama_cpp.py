@@ -25,6 +25,11 @@ _NEEDED = (
     ("licenses",),
     ("ui/apps/chat/package.json", "tools/ui/package.json"),
 )
+# What recipes/convert takes. An archive without them still gives the other packages.
+_CONVERTER = (
+    *("convert_hf_to_gguf.py", "convert_lora_to_gguf.py", "conversion", "gguf-py"),
+    *("models/templates", "models/ggml-vocab-gpt-neox.gguf", "models/ggml-vocab-llama-spm.gguf"),
+)
 _DATE = 1_600_000_000
 
 
@@ -33,9 +38,9 @@ class LlamaCppSource(Source):
     has_binding: ClassVar[bool] = False
 
     @classmethod
-    def with_checksum(cls, sha256: str) -> "LlamaCppSource":
+    def with_checksum(cls, sha256: str, has_converter: bool = True) -> "LlamaCppSource":
         """Its version is its own, and under every release, so that no update leads to it."""
-        return cls(f"0.0.{int(sha256[:7], 16)}", sha256)
+        return cls(f"0.0.{int(sha256[:7], 16)}", sha256, has_converter)
 
     @property
     def archive(self) -> Path:
@@ -115,6 +120,9 @@ def repack(archive: Path, recipes: Collection[str]) -> LlamaCppSource:
         (tree / "SOURCE_COMMIT").write_text(commit)
         with tarfile.open(packed, "w") as tar:
             tar.add(tree, "source", filter=_reproducible)
-        source = LlamaCppSource.with_checksum(sha256_of(packed))
+        lacking = [name for name in _CONVERTER if not (tree / _VENDORED / name).exists()]
+        if lacking:
+            print(f"{archive} lacks {lacking[0]}, so llama-core-convert is left out", flush=True)
+        source = LlamaCppSource.with_checksum(sha256_of(packed), has_converter=not lacking)
         packed.replace(source.archive)
     return source

@@ -76,6 +76,7 @@ def _download(version: str, sha256: str | None) -> Path:
 class Source:
     version: str
     sha256: str
+    has_converter: bool = True
 
     has_binding: ClassVar[bool] = True
 

@@ -1,0 +1,1 @@
+"""The command llama-core-convert: llama.cpp's converters, with checks before them."""

@@ -1,0 +1,128 @@
+"""Runs upstream's script in a child process, since a large model can get its process killed."""
+
+import io
+import logging
+import multiprocessing
+import os
+import runpy
+import shutil
+import signal
+import sys
+import threading
+import traceback
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+
+from llama_core_convert.arguments import Given, as_words
+from llama_core_convert.errors import ConversionError, InputError, LayoutError
+from llama_core_convert.upstream import TREE, Kind
+
+_KILLED = -9
+_NEARLY_NOTHING = 2**20
+
+
+@dataclass(frozen=True)
+class Conversion:
+    kind: Kind
+    model: str
+    given: Given
+    scratch: Path
+    doubt: LayoutError | None = None  # it stands, unless upstream knows the folder's layout
+
+
+class _Errors(logging.Handler):
+    """Upstream logs its reason, and then exits."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage().rstrip("."))
+
+
+def _end_with_parent(scratch: Path) -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(1)
+
+
+def _run_script(conversion: Conversion) -> None:
+    # First, so that ours is the gguf that is imported. Upstream finds its data by sys.path[0].
+    sys.path[:0] = [str(TREE), str(TREE / "gguf-py")]
+    kind = conversion.kind
+    if conversion.doubt or kind is Kind.ADAPTER:
+        if import_module("conversion").ModelBase.load_hparams_guess(Path(conversion.model)):
+            kind = Kind.CHECKPOINT  # some models of its own layouts look like adapters
+        elif conversion.doubt:
+            raise conversion.doubt
+    sys.argv = [str(kind.script), *as_words(conversion.given), "--", conversion.model]
+    runpy.run_path(str(kind.script), run_name="__main__")
+
+
+def _outcome(conversion: Conversion) -> Exception | list[str]:
+    verbose, dry = "--verbose" in conversion.given, "--dry-run" in conversion.given
+    errors, shown, printed = _Errors(), logging.StreamHandler(), io.StringIO()
+    shown.addFilter(lambda record: verbose or record.levelno < logging.ERROR)
+    level = logging.DEBUG if verbose else logging.WARNING
+    logging.basicConfig(level=level, handlers=(errors, shown))  # upstream's call then does nothing
+    try:
+        with redirect_stdout(printed if dry else sys.stderr):
+            _run_script(conversion)
+    except InputError as error:
+        return error
+    except SystemExit as ending:
+        if ending.code:
+            reason = ". ".join(errors.messages) or "its message is above"
+            return ConversionError(f"llama.cpp's converter stopped: {reason}.")
+    except Exception as error:
+        if verbose:
+            traceback.print_exc()
+        reason = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:")
+        return ConversionError(f"llama.cpp's converter failed: {reason}. --verbose shows where.")
+    return printed.getvalue().splitlines()
+
+
+def _main(conversion: Conversion, answer: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends us
+    threading.Thread(target=_end_with_parent, args=(conversion.scratch,), daemon=True).start()
+    # multiprocessing closes it, and transformers asks there before it runs a model's own code.
+    if sys.__stdin__:
+        sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    answer.send(_outcome(conversion))
+
+
+def convert(conversion: Conversion) -> list[str]:
+    """Writes into the scratch folder. Returns the paths that a dry run would have written."""
+    context = multiprocessing.get_context("spawn")
+    answer, childs_end = context.Pipe(duplex=False)
+    child = context.Process(target=_main, args=(conversion, childs_end))
+    child.start()
+    try:
+        childs_end.close()
+        try:
+            outcome: Exception | list[str] = answer.recv()
+        except EOFError:
+            child.join()
+            cause = f"ended with status {child.exitcode}."
+            if child.exitcode == _KILLED:
+                cause = "was killed, as when memory runs out. --use-temp-file needs less."
+            outcome = ConversionError(f"llama.cpp's converter {cause}")
+        child.join()
+    finally:
+        child.kill()
+        child.join()
+    if not isinstance(outcome, Exception):
+        return outcome
+    # numpy's error for a short write has no errno.
+    full = shutil.disk_usage(conversion.scratch).free < _NEARLY_NOTHING
+    if full and isinstance(outcome, ConversionError):
+        raise ConversionError(
+            f"the disk of {conversion.scratch.parent} is full. Give another --outfile."
+        )
+    raise outcome

@@ -1,0 +1,13 @@
+"""How a conversion ends when it cannot go on."""
+
+
+class InputError(Exception):
+    """A fault in the arguments or the files, which the message names."""
+
+
+class LayoutError(InputError):
+    """A fault for a Hugging Face checkpoint, but none for a layout that upstream knows apart."""
+
+
+class ConversionError(Exception):
+    """Upstream's converter gave up, or was killed."""
