@@ -142,6 +142,8 @@ INDEX = {"weight_map": {"a": "model.safetensors", "b": "model-2.safetensors"}}
         ({"config.json": {}}, "config.json names no architecture"),
         ({"config.json": {"architectures": "LlamaForCausalLM"}}, "must be a list of names"),
         ({"config.json": CONFIG | {"architectures": ["NextLM"]}}, "the architecture 'NextLM'"),
+        ({"config.json": CONFIG | {"vocab_size": "8"}}, "vocab_size must be an integer, not '8'"),
+        ({"config.json": CONFIG | {"hidden_size": 8.0}}, "hidden_size must be an integer, not 8.0"),
         ({"model.safetensors": None}, "my model has no weights"),
         ({"model.safetensors": POINTER}, "model.safetensors is a Git LFS pointer"),
         ({"model.safetensors": WEIGHTS[:-1]}, "model.safetensors is cut short"),
@@ -200,7 +202,7 @@ def test_bad_adapter_gets_one_error(refusal, tmp_path, changes, cause):
         ("", "name the FOLDER"),
         ("org/model", "org/model does not exist"),
         ("a.gguf", "a.gguf is already a GGUF file"),
-        ("model/other.safetensors", "would read model/model.safetensors, and not other"),
+        ("two/other.safetensors", "would read two/model.safetensors, and not other"),
         ("pipe", "pipe is not a file that the converter reads"),
         ("model --outtipe f16", "unrecognized arguments: --outtipe"),
         ("model --outtype Q4_K_M", "then run llama-quantize"),
@@ -216,7 +218,8 @@ def test_bad_adapter_gets_one_error(refusal, tmp_path, changes, cause):
     ],
 )
 def test_bad_argument_gets_one_error(refusal, tmp_path, words, cause):
-    write(tmp_path / "model", CHECKPOINT | {"other.safetensors": WEIGHTS})
+    write(tmp_path / "model", CHECKPOINT)
+    write(tmp_path / "two", CHECKPOINT | {"other.safetensors": WEIGHTS})
     write(tmp_path / "adapter", ADAPTER)
     write(tmp_path, {"a.gguf": EARLIER})
     os.mkfifo(tmp_path / "pipe")

@@ -25,6 +25,10 @@ _USUAL = (
     *("training_args.bin", "optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state*.pth"),
 )
 _TELLING = ("*.safetensors", "*.bin", "*.pt", "*.pth", "*.ckpt", "*.py", "*/config.json")
+_COUNTS = (
+    *("vocab_size", "hidden_size", "intermediate_size"),
+    *("num_hidden_layers", "num_attention_heads", "num_key_value_heads"),
+)
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
@@ -99,8 +103,12 @@ def _architectures(config: dict[str, Any], path: Path) -> Iterator[str]:
             yield from _architectures(value, path)
 
 
-def _supported(path: Path, projector: bool) -> list[str]:
-    names = list(_architectures(files.read_json(path), path))
+def _check_config(path: Path, projector: bool) -> list[str]:
+    config = files.read_json(path)
+    for key in _COUNTS:
+        if isinstance(value := config.get(key), str | float):
+            raise InputError(f"{path}: {key} must be an integer, not {value!r}.")
+    names = list(_architectures(config, path))
     if not names:
         raise LayoutError(f"{path} names no architecture.")
     known = upstream.architectures(projector)
@@ -120,7 +128,7 @@ def check_base(folder: Path, projector: bool = False) -> list[str]:
     if not config.exists() and not config.is_symlink():
         raise LayoutError(_without_config(folder))
     _check_parts(weights(folder))
-    return _supported(config, projector)
+    return _check_config(config, projector)
 
 
 def check(folder: Path, given: Given) -> None:

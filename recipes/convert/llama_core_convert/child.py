@@ -1,5 +1,6 @@
 """Runs upstream's script in a child process, since a large model can get its process killed."""
 
+import errno
 import io
 import logging
 import multiprocessing
@@ -22,7 +23,6 @@ from llama_core_convert.errors import ConversionError, InputError, LayoutError
 from llama_core_convert.upstream import TREE, Kind
 
 _KILLED = -9
-_NEARLY_NOTHING = 2**20
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,13 @@ def _run_script(conversion: Conversion) -> None:
     runpy.run_path(str(kind.script), run_name="__main__")
 
 
+def _is_out_of_space(error: Exception, conversion: Conversion) -> bool:
+    if type(error) is not OSError or "--use-temp-file" in conversion.given:  # that is another disk
+        return False
+    writing = any(conversion.scratch.iterdir())
+    return writing and error.errno in (errno.ENOSPC, errno.EDQUOT, None)  # numpy's has no errno
+
+
 def _outcome(conversion: Conversion) -> Exception | list[str]:
     verbose, dry = "--verbose" in conversion.given, "--dry-run" in conversion.given
     errors, shown, printed = _Errors(), logging.StreamHandler(), io.StringIO()
@@ -83,6 +90,9 @@ def _outcome(conversion: Conversion) -> Exception | list[str]:
     except Exception as error:
         if verbose:
             traceback.print_exc()
+        if _is_out_of_space(error, conversion):
+            folder = conversion.scratch.parent
+            return ConversionError(f"the disk of {folder} is full. Give another --outfile.")
         reason = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:")
         return ConversionError(f"llama.cpp's converter failed: {reason}. --verbose shows where.")
     return printed.getvalue().splitlines()
@@ -117,12 +127,8 @@ def convert(conversion: Conversion) -> list[str]:
     finally:
         child.kill()
         child.join()
-    if not isinstance(outcome, Exception):
-        return outcome
-    # numpy's error for a short write has no errno.
-    full = shutil.disk_usage(conversion.scratch).free < _NEARLY_NOTHING
-    if full and isinstance(outcome, ConversionError):
-        raise ConversionError(
-            f"the disk of {conversion.scratch.parent} is full. Give another --outfile."
-        )
-    raise outcome
+        if child.exitcode:
+            print(file=sys.stderr)  # its progress bar has left the line open
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
