@@ -12,6 +12,8 @@ from tasks.build.jobs import COMPILED
 from tasks.workspace import atomic_write, remove
 
 SUBDIRS = (*COMPILED, "noarch")
+# By these, pixi knows that a PyPI requirement is met. A recipe has no field for them.
+_PURLS = {"llama-core-python": ["pkg:pypi/llama-cpp-python"]}
 
 
 def packages_in(folder: Path) -> list[Path]:
@@ -62,6 +64,9 @@ def publish(channel: Path, jobs: Mapping[str, Path]) -> None:
     for subdir in SUBDIRS:
         index = json.loads((aside / subdir / "repodata.json").read_bytes())
         index["info"].pop("repodata_revisions", None)  # in a form that pixi 0.69 refuses
+        for record in index["packages.conda"].values():
+            if record["name"] in _PURLS:
+                record["purls"] = _PURLS[record["name"]]
         with atomic_write(channel / subdir / "repodata.json") as partial:
             partial.write_text(json.dumps(index))
     remove(aside)
