@@ -11,6 +11,8 @@ from typing import Any
 # This file is in lib/python3.X/site-packages/llama_cpp/, which on Windows has no python3.X.
 _FOLDER = "Library/lib/llama-core" if sys.platform == "win32" else "llama-core"
 LIBRARY_DIR = Path(__file__).absolute().parents[3] / _FOLDER
+if hasattr(sys, "_MEIPASS"):  # a PyInstaller bundle
+    LIBRARY_DIR = Path(sys._MEIPASS, "lib/llama-core")
 
 _given: set[str] = set()
 
@@ -35,17 +37,32 @@ def _report(loader: ctypes.CDLL) -> Any:
     return json.loads(loader.llama_core_load())
 
 
-def _warn_of_new_problems(report: Any, stacklevel: int) -> None:
+def _warn_caller(line: str) -> None:
+    """The warning points at the first frame outside the binding."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("llama_cpp."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(line, LlamaCoreWarning, stacklevel=level)
+
+
+def warn(core: ctypes.CDLL, code: str, message: str) -> None:
+    """Give a warning in the loader's form, unless LLAMA_CORE_LOG=error."""
+    loader = _loader(core)
+    if not loader or _report(loader)["log"] != "error":
+        _warn_caller(f"llama-core: warning[{code}]: {message}")
+
+
+def _warn_of_new_problems(report: Any) -> None:
     for line in report["warnings"]:
         if line not in _given:
             _given.add(line)
-            warnings.warn(line, LlamaCoreWarning, stacklevel=stacklevel + 1)
+            _warn_caller(line)
 
 
 def load_backends(core: ctypes.CDLL) -> None:
     """Load the backends, and warn the caller of Llama() of what could not be used."""
     if loader := _loader(core):
-        _warn_of_new_problems(_report(loader), stacklevel=3)
+        _warn_of_new_problems(_report(loader))
 
 
 def check_placement(core: ctypes.CDLL, params: Any) -> None:
@@ -53,7 +70,7 @@ def check_placement(core: ctypes.CDLL, params: Any) -> None:
     if params.vocab_only or not (loader := _loader(core)):
         return
     report = _report(loader)
-    _warn_of_new_problems(report, stacklevel=4)  # a forked child has one more
+    _warn_of_new_problems(report)  # a forked child has one more
     unmet = loader.llama_core_unmet_requirement
     unmet.argtypes, unmet.restype = [ctypes.c_void_p, ctypes.c_int32], ctypes.c_char_p
     # Without a split, a negative main GPU means none.
@@ -61,12 +78,12 @@ def check_placement(core: ctypes.CDLL, params: Any) -> None:
     if cause := unmet(params.devices, layers):
         raise RequirementError(cause.decode(errors="replace"))
 
-    if params.n_gpu_layers == 0 and report["accelerator"] != "cpu" and report["log"] != "error":
-        warnings.warn(
-            f"llama-core: warning[gpu-idle]: {report['accelerator']} works, but the GPU is idle "
-            "with n_gpu_layers=0. Pass n_gpu_layers=-1, or set LLAMA_CORE_ACCELERATOR=cpu.",
-            LlamaCoreWarning,
-            stacklevel=4,
+    if params.n_gpu_layers == 0 and report["accelerator"] != "cpu":
+        warn(
+            core,
+            "gpu-idle",
+            f"{report['accelerator']} works, but the GPU is idle with n_gpu_layers=0. "
+            "Pass n_gpu_layers=-1, or set LLAMA_CORE_ACCELERATOR=cpu.",
         )
 
 

@@ -12,6 +12,11 @@ outputs:
         - patches/0001-find-the-core-in-lib-llama-core.patch
         - patches/0002-raise-the-cores-warnings-in-python.patch
         - patches/0003-default-threads-follow-affinity-and-quota.patch
+        - patches/0004-be-quiet-without-taking-the-programs-output.patch
+        - patches/0005-guard-the-core-against-threads-and-bad-input.patch
+        - patches/0006-embed-within-what-the-context-can-compute.patch
+        - patches/0007-announce-the-pyinstaller-hook.patch
+        - patches/0008-find-a-download-in-its-subfolder.patch
     build:
       number: ${{ build_revision | int }}
       noarch: python
@@ -31,6 +36,8 @@ outputs:
         - jinja2 >=2.11.3
         - numpy >=1.20.0
         - typing_extensions >=4.5.0
+        # Llama.from_pretrained
+        - huggingface_hub >=0.23.0
         # python -m llama_cpp.server
         - fastapi >=0.100.0
         - pydantic-settings >=2.0.1

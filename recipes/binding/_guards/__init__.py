@@ -1,0 +1,63 @@
+"""Class decorators that keep the binding's callers from crashing the core.
+
+The patches only apply them. Each wrapper keeps its method's signature and docstring.
+"""
+
+from . import contexts, lifetime, sampling, settings, states, tokens, turns
+from .wrapping import wrap
+
+# Any other method of Llama only reads the vocabulary, or calls one of these.
+_USE_THE_CONTEXT = ("create_completion", "create_chat_completion", "save_state")
+_CHANGE_THE_CONTEXT = ("embed",)
+_STEER = ("eval", "load_state", "reset", "sample")
+_READ_THE_MODEL = (
+    *("n_embd", "n_vocab", "token_bos", "token_eos", "token_nl"),
+    *("tokenize", "detokenize", "token_get_text"),
+)
+
+
+def llama(cls: type) -> type:
+    # Later wrappers run first, so each check runs within its caller's turn.
+    wrap(cls, settings.checked, "__init__")
+    wrap(cls, contexts.checked_eval, "eval")
+    wrap(cls, contexts.checked_embed, "embed")
+    wrap(cls, sampling.checked_sample, "sample")
+    wrap(cls, states.checked_load, "load_state")
+    wrap(cls, lifetime.while_llama_is_open, "n_ctx", "pooling_type")
+
+    wrap(cls, turns.with_turns, "__init__")
+    wrap(cls, turns.in_turn, *_USE_THE_CONTEXT)
+    wrap(cls, turns.changing, *_CHANGE_THE_CONTEXT)
+    wrap(cls, turns.steering, *_STEER)
+    wrap(cls, turns.generating, "generate")
+    wrap(cls, turns.between_turns, "set_cache", "set_seed")
+    wrap(cls, turns.closing, "close")
+    wrap(cls, lifetime.silent_at_exit, "__del__")
+    return cls
+
+
+def model(cls: type) -> type:
+    wrap(cls, tokens.checked_text, "tokenize")
+    wrap(cls, tokens.checked_list, "detokenize")
+    wrap(cls, tokens.checked_token, "token_get_text")
+    wrap(cls, lifetime.with_lifetime, "__init__")
+    wrap(cls, lifetime.while_open, *_READ_THE_MODEL)
+    wrap(cls, lifetime.closing, "close")
+    return cls
+
+
+def context(cls: type) -> type:
+    wrap(cls, contexts.with_limits, "__init__")
+    return cls
+
+
+def sampler(cls: type) -> type:
+    wrap(cls, sampling.checked_grammar, "add_grammar")
+    wrap(cls, sampling.checked_choice, "sample")
+    wrap(cls, lifetime.silent_at_exit, "__del__")
+    return cls
+
+
+def tokenizer(cls: type) -> type:
+    wrap(cls, lifetime.keeping_its_llama, "__init__")
+    return cls

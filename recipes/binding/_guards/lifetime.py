@@ -1,0 +1,95 @@
+"""Frees a model only when no call is using it, and refuses every call after that."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .errors import UsageError
+from .wrapping import Method
+
+
+class Lifetime:
+    """Takes no lock, so that one thread can tokenize while another generates."""
+
+    def __init__(self) -> None:
+        self._calls: list[None] = []  # a counter, since append and pop are atomic
+        self._frees: list[Callable[[], None]] = []
+        self._ended = False
+
+    def __enter__(self) -> None:
+        self._calls.append(None)
+        if self._ended:
+            self.__exit__()
+            raise UsageError("This Llama is closed. Make a new one.")
+
+    def __exit__(self, *_: object) -> None:
+        self._calls.pop()
+        while self._ended and not self._calls:
+            try:
+                free = self._frees.pop()
+            except IndexError:
+                return
+            free()
+
+    def end(self, free: Callable[[], None]) -> None:
+        """Free now, or else when the last running call returns."""
+        self._calls.append(None)
+        self._frees.append(free)
+        self._ended = True
+        self.__exit__()
+
+
+def with_lifetime(init: Method) -> Method:
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> None:
+        self._lifetime = Lifetime()
+        init(self, *args, **kwargs)
+
+    return wrapper
+
+
+def while_open(method: Method) -> Method:
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with self._lifetime:
+            return method(self, *args, **kwargs)
+
+    return wrapper
+
+
+def while_llama_is_open(method: Method) -> Method:
+    def wrapper(self: Any) -> Any:
+        with self._model._lifetime:
+            return method(self)
+
+    return wrapper
+
+
+def closing(close: Method) -> Method:
+    def wrapper(self: Any) -> None:
+        self._lifetime.end(lambda: close(self))
+
+    return wrapper
+
+
+def silent_at_exit(delete: Method) -> Method:
+    """If a Llama outlives the binding's modules, as in a bundle, their functions are None."""
+    exiting = sys.is_finalizing
+
+    def wrapper(self: Any) -> None:
+        try:
+            delete(self)
+        except (AttributeError, TypeError):
+            if not exiting():
+                raise
+
+    return wrapper
+
+
+def keeping_its_llama(init: Method) -> Method:
+    """A Llama that is collected closes the model under its tokenizers."""
+
+    def wrapper(self: Any, llama: Any) -> None:
+        init(self, llama)
+        # Not the one that a Llama makes for itself: that cycle would delay freeing the model.
+        self._llama = llama if hasattr(llama, "tokenizer_") else None
+
+    return wrapper

@@ -1,0 +1,13 @@
+"""Puts a wrapper around a method, under that method's name, signature and docstring."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+Method = Callable[..., Any]
+
+
+def wrap(cls: type, wrapper: Callable[[Method], Method], *names: str) -> None:
+    for name in names:
+        method = getattr(cls, name)
+        setattr(cls, name, functools.wraps(method)(wrapper(method)))
