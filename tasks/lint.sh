@@ -8,7 +8,8 @@ ruff format --check .
 export MYPY_CACHE_DIR=/dev/null   # mypy 1.20 can crash on a cache from before an import was added
 mypy
 for platform in darwin win32; do
-  mypy --platform "$platform" --exclude forked.py selector recipes/binding/_llama_core.py
+  mypy --platform "$platform" --exclude forked.py selector recipes/binding/_llama_core.py \
+    recipes/binding/_guards recipes/binding/_pyinstaller
 done
 for platform in linux darwin win32; do
   mypy --platform "$platform" recipes/convert/llama_core_convert

@@ -23,6 +23,7 @@ from tests.installs import (
     is_text,
     kernel_taken,
     link_channel,
+    only_fault,
     run,
     serving,
     tool,
@@ -134,11 +135,14 @@ def wheels(tmp_path):
     def write(name, version, module, more=""):
         info = f"{name}-{version}.dist-info"
         with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-            wheel.writestr(f"{module}/__init__.py", "")
+            wheel.writestr(f"{module}/__init__.py", f'__version__ = "{version}"')
+            for file in ("llama_cpp.py", "lib/libllama.so") if module == "llama_cpp" else ():
+                wheel.writestr(f"{module}/{file}", "")
+            files = "".join(f"{file},,\n" for file in wheel.namelist())
             fields = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{more}"
             wheel.writestr(f"{info}/METADATA", fields)
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{info}/RECORD", "")
+            wheel.writestr(f"{info}/RECORD", files)
 
     write("chatty", "1", "chatty", "Requires-Dist: llama-cpp-python>=0.3\n")
     write("picky", "1", "chatty", "Requires-Dist: llama-cpp-python==99\n")
@@ -147,9 +151,9 @@ def wheels(tmp_path):
 
 
 def binding_beside_the_package(python):
-    script = "import chatty, llama_cpp; print(getattr(llama_cpp, '__version__', 'replaced'))"
+    script = "import chatty, llama_cpp; print(llama_cpp.__version__)"
     version = run(python, "-c", script).stdout.strip()
-    return "ours" if version == Source.pinned().version else version
+    return "ours" if version == Source.pinned().version else {"99": "replaced"}[version]
 
 
 def test_channel_says_which_pypi_package_the_binding_is():
@@ -214,3 +218,12 @@ def test_pixi_keeps_the_binding_by_the_index_or_by_the_map(
     run(tool("pixi"), "add", "llama-core-python", cwd=tmp_path)
     run(tool("pixi"), "add", "--pypi", "chatty", cwd=tmp_path)
     assert binding_beside_the_package(tmp_path / ".pixi/envs/default/bin/python") == binding
+    if binding == "ours":
+        return
+
+    finding = only_fault((made := Env(tmp_path / ".pixi/envs/default", "pixi")).verify(status=3))
+    assert f'{content} to {name}, add "{channel.as_uri()}" = "{name}" under' in finding["fix"]
+    (tmp_path / name).write_text(content)
+    (tmp_path / "pixi.lock").unlink()
+    run(tool("pixi"), "reinstall", cwd=tmp_path)
+    assert (binding_beside_the_package(made.python), made.verify()["status"]) == ("ours", "ok")

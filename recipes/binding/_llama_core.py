@@ -63,6 +63,9 @@ def load_backends(core: ctypes.CDLL) -> None:
     """Load the backends, and warn the caller of Llama() of what could not be used."""
     if loader := _loader(core):
         _warn_of_new_problems(_report(loader))
+        # The core gives this warning once. Taking it leaves ours, which names the argument.
+        if hasattr(loader, "llama_core_thread_warning"):
+            loader.llama_core_thread_warning(2**31 - 1)
 
 
 def check_placement(core: ctypes.CDLL, params: Any) -> None:

@@ -177,10 +177,6 @@ def _commands(step: fixes.Step, install: Install) -> list[Command]:
             return [_command(manager, "add", "--pypi", *requirements)]
         case fixes.AddFromPypi(requirements):
             return [_pip(install, "install", *requirements)]
-        case fixes.RemoveFromPypi(package, installer) if (
-            manager.name == "pixi" and "pixi" in installer
-        ):
-            return [_command(manager, "remove", "--pypi", package)]
         case fixes.RemoveFromPypi(package):
             return [_pip(install, "uninstall", "-y", package)]
     raise _NoCommandError

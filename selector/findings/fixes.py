@@ -71,7 +71,6 @@ class AddFromPypi:
 @dataclass(frozen=True)
 class RemoveFromPypi:
     package: str
-    installer: str
 
 
 Step = (

@@ -1,5 +1,6 @@
 """Would `import llama_cpp` work, and use our core?"""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,13 +55,18 @@ def _restore(known: Known, binding: Binding) -> Fix:
         return _off_the_path(known, binding.path.parent, binding.in_user_site)
     if (core := install.manifest("core")) and core.version.startswith(_BUILT_WITHOUT_BINDING):
         return Advice("keep llama_cpp in another environment, since no binding fits this core")
+    if install.manager.name == "pixi" and "pixi" in binding.installer:
+        channel = install.manager.channel or "CHANNEL"
+        address = Path(channel).as_uri() if Path(channel).is_absolute() else channel
+        # Removing it would not do: another PyPI package may be what asks for it.
+        return Advice(
+            'write {"llama-core-python": "llama-cpp-python"} to llama-core.json, add '
+            f'{json.dumps(address)} = "llama-core.json" under '
+            "[workspace.conda-pypi-map] in the manifest, delete pixi.lock, and run `pixi reinstall`"
+        )
     is_recorded = any(record.package == "llama-core-python" for record in install.records)
     restore = reinstall("llama-core-python") if is_recorded else (Add("llama-core-python"),)
-    return (
-        restore
-        if binding.ours
-        else (RemoveFromPypi("llama-cpp-python", binding.installer), *restore)
-    )
+    return restore if binding.ours else (RemoveFromPypi("llama-cpp-python"), *restore)
 
 
 def _is_foreign(known: Known, binding: Binding) -> bool:

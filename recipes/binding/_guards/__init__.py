@@ -3,7 +3,7 @@
 The patches only apply them. Each wrapper keeps its method's signature and docstring.
 """
 
-from . import contexts, lifetime, sampling, settings, states, tokens, turns
+from . import contexts, faults, lifetime, sampling, settings, states, tokens, turns
 from .wrapping import wrap
 
 # Any other method of Llama only reads the vocabulary, or calls one of these.
@@ -40,6 +40,7 @@ def model(cls: type) -> type:
     wrap(cls, tokens.checked_text, "tokenize")
     wrap(cls, tokens.checked_list, "detokenize")
     wrap(cls, tokens.checked_token, "token_get_text")
+    wrap(cls, faults.with_cause, "__init__")
     wrap(cls, lifetime.with_lifetime, "__init__")
     wrap(cls, lifetime.while_open, *_READ_THE_MODEL)
     wrap(cls, lifetime.closing, "close")
@@ -47,6 +48,7 @@ def model(cls: type) -> type:
 
 
 def context(cls: type) -> type:
+    wrap(cls, faults.with_cause, "__init__")
     wrap(cls, contexts.with_limits, "__init__")
     return cls
 
