@@ -1,6 +1,7 @@
 """A process that has generated on the CPU may fork, and too many threads get one warning."""
 
 import os
+import shutil
 
 import pytest
 
@@ -28,6 +29,7 @@ class Handler(socketserver.BaseRequestHandler):
 
 model = load()
 wanted = text(model) * 2
+{late}
 
 if os.fork() == 0:
     os._exit(work() != wanted)
@@ -52,13 +54,21 @@ TORCH = "import torch; torch.ones(512, 512) @ torch.ones(512, 512) + torch.ones(
 
 
 def forks(env, model, library, order):
-    script = FORKS.format(**{"first": "", "last": ""} | {order: library})
+    script = FORKS.format(**{"first": "", "last": "", "late": ""} | {order: library})
     return run("timeout", "--kill-after=1", 200, env.python, "-c", script, model).stdout
 
 
 @pytest.mark.parametrize("order", ["first", "last"])
 def test_forked_children_generate_the_parents_text(env, model, order):
     assert len(forks(env, model, NUMPY, order)) > 16
+
+
+@pytest.mark.parametrize("order", ["first", "last", "late"])
+def test_forked_children_generate_beside_a_wheels_own_openmp(env, model, tmp_path, order):
+    shutil.copy(env.prefix / "lib/libgomp.so.1", copy := tmp_path / "libgomp-a34b.so.1")
+    run(tool("patchelf"), "--set-soname", copy.name, copy)
+    wheel = f"import ctypes; ctypes.CDLL({str(copy)!r}, ctypes.RTLD_GLOBAL)"
+    assert len(forks(env, model, wheel, order)) > 16
 
 
 @pytest.mark.ecosystem

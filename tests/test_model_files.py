@@ -66,6 +66,21 @@ def test_binding_raises_the_same_cause_in_silence(env, bad):
     assert result.stderr == ""
 
 
+@pytest.mark.parametrize(
+    ("setting", "kind", "words"),
+    [
+        ("kv_overrides={'llama.block_count': 1}", "ValueError", "keys that are overridden"),
+        ("split_mode=3", "ValueError", "LLAMA_SPLIT_MODE_TENSOR needs"),
+        ("lora_path='/no/such'", "RuntimeError", "No such file"),
+        ("lora_path=sys.argv[1]", "RuntimeError", "expect general.type to be 'adapter'"),
+    ],
+)
+def test_binding_does_not_blame_a_sound_file_for_a_setting(env, model, setting, kind, words):
+    script = f"import sys, llama_cpp; llama_cpp.Llama(sys.argv[1], {setting}, verbose=False)('a')"
+    last = run(env.python, "-c", script, model, status=1).stderr.splitlines()[-1]
+    assert (last.partition(":")[0], words in last, "made for" in last) == (kind, True, False), last
+
+
 def test_binding_says_why_a_context_cannot_be_made(env, model):
     script = "import sys, llama_cpp; llama_cpp.Llama(sys.argv[1], n_ctx=1 << 23, verbose=False)"
     limited = ("sh", "-c", 'ulimit -v 8000000 && exec "$@"', "sh")

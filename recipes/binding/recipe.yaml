@@ -17,6 +17,7 @@ outputs:
         - patches/0006-embed-within-what-the-context-can-compute.patch
         - patches/0007-announce-the-pyinstaller-hook.patch
         - patches/0008-find-a-download-in-its-subfolder.patch
+        - patches/0009-raise-for-an-adapter-that-does-not-load.patch
     build:
       number: ${{ build_revision | int }}
       noarch: python

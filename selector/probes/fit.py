@@ -28,8 +28,8 @@ _SPARE_SHARE, _SPARE_BYTES = 0.03, 48 << 20
 class UnsizedError(Exception):
     """The core makes no context for this model."""
 
-    def __init__(self, fault: ModelFault | None) -> None:
-        self.fault = fault
+    def __init__(self, fault: ModelFault | None, context_size: int) -> None:
+        self.fault, self.context_size = fault, context_size
 
 
 if sys.platform == "win32":
@@ -66,7 +66,7 @@ class Scales:
 
         sizes = (setting.context_size, setting.gpu_layers, c_bool(self._embeds), c_bool(for_python))
         if not self._fit(os.fsencode(self._path), *sizes, _CALLBACK(note)):
-            raise UnsizedError(self._core.take_fault())
+            raise UnsizedError(self._core.take_fault(), setting.context_size)
         for (field, device), size in figures.items():
             if field == "free":
                 self.available.setdefault(device, size)

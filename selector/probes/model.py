@@ -65,10 +65,11 @@ def _weigh(facts: Facts, request: Request, host_bytes: int) -> tuple[Fit, list[b
             on_cpu for on_cpu, n in places.items() if scales.holds(Setting(sizing.STEP, n))
         ]
     except sizing.UnsizedError as error:
+        if error.fault and error.context_size > sizing.STEP:  # a short context was made before
+            return replace(error.fault, advice="Give a smaller --ctx-size.")
         cause = error.fault.fields.get("detail") if error.fault else None
-        return does_not_run(
-            request.path, cause or next(iter(core.errors), "the core gave no reason")
-        )
+        cause = cause or next(iter(core.errors), "the core gave no reason")
+        return does_not_run(request.path, cause)
 
 
 def _time(facts: Facts, request: Request, on_cpu: bool) -> ModelRun | ModelFault:

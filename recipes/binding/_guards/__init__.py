@@ -18,6 +18,7 @@ _READ_THE_MODEL = (
 
 def llama(cls: type) -> type:
     # Later wrappers run first, so each check runs within its caller's turn.
+    wrap(cls, faults.with_cause, "__init__")
     wrap(cls, settings.checked, "__init__")
     wrap(cls, contexts.checked_eval, "eval")
     wrap(cls, contexts.checked_embed, "embed")
@@ -40,7 +41,6 @@ def model(cls: type) -> type:
     wrap(cls, tokens.checked_text, "tokenize")
     wrap(cls, tokens.checked_list, "detokenize")
     wrap(cls, tokens.checked_token, "token_get_text")
-    wrap(cls, faults.with_cause, "__init__")
     wrap(cls, lifetime.with_lifetime, "__init__")
     wrap(cls, lifetime.while_open, *_READ_THE_MODEL)
     wrap(cls, lifetime.closing, "close")
@@ -48,7 +48,6 @@ def model(cls: type) -> type:
 
 
 def context(cls: type) -> type:
-    wrap(cls, faults.with_cause, "__init__")
     wrap(cls, contexts.with_limits, "__init__")
     return cls
 

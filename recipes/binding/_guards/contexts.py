@@ -115,7 +115,9 @@ def checked_eval(evaluate: Method) -> Method:
         if limits.has_encoder or not limits.generates:
             _check_generates(self)
         check_ids(tokens, self._n_vocab)
-        if end > self._n_ctx:
+        # A recurrent model has no cache to fill, and the binding steps it on past n_ctx.
+        is_endless = self._is_recurrent and len(tokens) == 1 and not self._logits_all
+        if end > self._n_ctx and not is_endless:
             raise UsageError(f"{end} tokens do not fit the context, where n_ctx is {self._n_ctx}.")
         if limits.positions and end > limits.positions:
             raise UsageError(

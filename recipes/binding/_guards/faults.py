@@ -6,27 +6,30 @@ from typing import Any
 
 import llama_cpp
 
+from .quiet import take_first_error
 from .wrapping import Method
 
 _CORE = llama_cpp.llama_cpp._lib
 
 
-def _take_line() -> str | None:
-    if not hasattr(_CORE, "llama_core_take_fault"):  # a self-compiled core
-        return None
-    _CORE.llama_core_take_fault.restype = ctypes.c_char_p
-    text = _CORE.llama_core_take_fault()
-    return str(json.loads(text)["line"]) if text else None
+def _take_cause() -> str | None:
+    """The core's diagnosis or, where it has none, what it logged."""
+    logged, fault = take_first_error(), None
+    if hasattr(_CORE, "llama_core_take_fault"):  # a self-compiled core lacks it
+        _CORE.llama_core_take_fault.restype = ctypes.c_char_p
+        fault = _CORE.llama_core_take_fault()
+    return str(json.loads(fault)["line"]) if fault else logged
 
 
 def with_cause(init: Method) -> Method:
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> None:
-        _take_line()  # of an earlier, low-level call
+        _take_cause()  # of an earlier call
         try:
             init(self, *args, **kwargs)
-        except ValueError as error:
-            if line := _take_line():
-                error.args = (f"{error}. {line}",)
+        except (RuntimeError, ValueError) as error:
+            # Our own exceptions are subclasses, and have their cause.
+            if type(error) in (RuntimeError, ValueError) and (cause := _take_cause()):
+                error.args = (f"{error}. {cause}",)
             raise
 
     return wrapper

@@ -9,12 +9,14 @@ import llama_cpp
 
 class _Thread(threading.local):
     depth = 0
+    first_error: str | None = None
 
 
 class Quiet:
     """Takes the place of suppress_stdout_stderr."""
 
     _thread = _Thread()  # here, since __del__ may run when the module's names are gone
+    _ERROR = 4  # GGML_LOG_LEVEL_ERROR
 
     def __init__(self, disable: bool = True) -> None:
         self._step = 0 if disable else 1
@@ -26,12 +28,20 @@ class Quiet:
         self._thread.depth -= self._step
 
     @classmethod
-    def now(cls) -> bool:
+    def drops(cls, level: int, text: bytes) -> bool:
+        """Sees every line of the log, and keeps an error for the exception that may follow."""
+        if level == cls._ERROR and not cls._thread.first_error:
+            cls._thread.first_error = text.decode(errors="replace").strip()
         return cls._thread.depth > 0
 
 
-def _print_unless_quiet(_level: int, text: bytes, _data: object) -> None:
-    if not Quiet.now():
+def take_first_error() -> str | None:
+    error, Quiet._thread.first_error = Quiet._thread.first_error, None
+    return error
+
+
+def _print_unless_quiet(level: int, text: bytes, _data: object) -> None:
+    if not Quiet.drops(level, text):
         print(text.decode(errors="replace"), end="", flush=True, file=sys.stderr)
 
 

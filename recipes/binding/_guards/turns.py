@@ -11,6 +11,7 @@ import threading
 import weakref
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from .errors import UsageError
@@ -108,7 +109,15 @@ def in_turn(method: Method) -> Method:
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
         # One caller for both: a chat handler reads its images before it returns the stream.
         caller = _Caller()
-        result = self._turns.run(self, caller, method, self, *args, **kwargs)
+
+        def call() -> Any:
+            result = method(self, *args, **kwargs)
+            if isinstance(result, Iterator) and self._turns.holder() is caller:
+                # A snapshot has no logits, and those of an image cannot be computed from tokens.
+                return chain(list(islice(result, 1)), result)
+            return result
+
+        result = self._turns.run(self, caller, call)
         return self._turns.stream(self, caller, result) if isinstance(result, Iterator) else result
 
     return wrapper

@@ -9,11 +9,20 @@
 namespace llama_core {
 
 // It ends the forking thread's workers alone, and no other thread lives on in the child.
-static void end_workers() {
+static void pause_runtime(void * library) {
     // By name, since the process may hold a libgomp from before GCC 9. LLVM's runtime survives a fork by itself.
-    const auto pause = reinterpret_cast<decltype(&omp_pause_resource_all)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
-    if (pause && !dlsym(RTLD_DEFAULT, "__kmpc_fork_call")) {
+    const auto pause = reinterpret_cast<decltype(&omp_pause_resource_all)>(dlsym(library, "omp_pause_resource_all"));
+    if (pause && !dlsym(library, "__kmpc_fork_call")) {
         pause(omp_pause_soft);
+    }
+}
+
+// A wheel such as PyTorch's may bring a second runtime. Our kernel took that one only if it was there first.
+static void end_workers() {
+    pause_runtime(RTLD_DEFAULT);
+    if (void * ours = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
+        pause_runtime(ours);
+        dlclose(ours);
     }
 }
 

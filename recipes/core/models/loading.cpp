@@ -86,9 +86,10 @@ void model_load::check_unwanted_tensors(const llama_model_loader & loader) {
     current_load->is_understood = true;
 }
 
-const char * model_load::refuse(const std::exception & error) const {
+static fault cause_of(const std::exception & error, const std::string & path, const std::vector<std::string> & splits,
+                      const llama_model_params & params, bool is_understood) {
     if (const auto * found = dynamic_cast<const fault *>(&error)) {
-        return keep(*found);
+        return *found;
     }
     const auto detail = detail_of(error);
     // What fails after the file was understood is the host's or the settings' doing.
@@ -96,21 +97,31 @@ const char * model_load::refuse(const std::exception & error) const {
     const bool is_files_fault = !path.empty() && !is_understood && has_kernel && params.split_mode != LLAMA_SPLIT_MODE_TENSOR &&
                                 !dynamic_cast<const std::bad_alloc *>(&error);
     if (!is_files_fault) {
-        return keep({ "model-refused", path, "does not load: " + detail,
-                      "To see whether it fits this host, run llama-core verify --model on it", { { "detail", detail } } });
+        return { "model-refused", path, "does not load: " + detail,
+                 "To see whether it fits this host, run llama-core verify --model on it", { { "detail", detail } } };
     }
     try {
         const auto parts = models::read_parts(path, splits);
         models::check_kind(parts[0]);
         if (parts.size() == 1 && gguf_get_n_tensors(parts[0].header.get()) == 0 && !params.vocab_only) {
-            return keep({ "model-wrong-kind", path, "holds no weights", "Take the model's whole file, or pass vocab_only=True in Python" });
+            return { "model-wrong-kind", path, "holds no weights", "Take the model's whole file, or pass vocab_only=True in Python" };
         }
     } catch (const fault & found) {
-        return keep(found);
+        return found;
     } catch (const std::exception &) {
         // Upstream's own message remains.
     }
-    return keep(models::foreign(path, detail, { { "detail", detail } }));
+    return models::foreign(path, detail, { { "detail", detail } });
+}
+
+const char * model_load::refuse(const std::exception & error) const {
+    const auto found = cause_of(error, path, splits, params, is_understood);
+    if (found.code != "model-foreign" || !params.kv_overrides || !params.kv_overrides->key[0]) {
+        return keep(found);
+    }
+    const std::string detail = found.fields.value("detail", "it has other tensors than those keys say");
+    return keep({ "model-refused", path, "does not load with the keys that are overridden: " + detail,
+                  "Check --override-kv, or kv_overrides= in Python", { { "detail", detail } } });
 }
 
 void warn_of_threads(int32_t n_threads, int32_t n_threads_batch) {

@@ -119,11 +119,13 @@ static int count_nonfinite(struct llama_context * context, int32_t n_vocab) {
                            pooling == LLAMA_POOLING_TYPE_NONE ? llama_get_embeddings_ith(context, -1) :
                                                                 llama_get_embeddings_seq(context, 0);
     const int32_t size   = !is_embedding ? n_vocab : pooling == LLAMA_POOLING_TYPE_RANK ? 1 : llama_model_n_embd_out(model);
-    int           count  = 0;
+    // Some models rule a token out with a logit of minus infinity.
+    int count = 0, ruled_out = 0;
     for (int32_t i = 0; values && i < size; i++) {
         count += !isfinite(values[i]);
+        ruled_out += !is_embedding && values[i] == -INFINITY;
     }
-    return count;
+    return count == size ? count : count - ruled_out;
 }
 
 static const char * run_steps(struct llama_context * context, int32_t first_token, const int32_t * steps, bool with_logits,
