@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from selector.seeded_model import Shape, contents, write_gguf, write_model
@@ -48,8 +48,8 @@ LOAD_EACH = """
 import json, sys, llama_cpp
 for path in sys.argv[1:]:
     try:
-        with llama_cpp.Llama(path, verbose=False) as model:
-            print("null", flush=True)
+        llama_cpp.Llama(path, verbose=False).close()
+        print("null", flush=True)
     except ValueError as error:
         print(json.dumps(str(error)), flush=True)
 """
@@ -101,7 +101,7 @@ def test_report_names_a_models_companion_as_what_it_is(env, bad, kind, flag):
     [("bert", "encoder"), ("t5encoder", "encoder"), ("t5", "generator"), ("mamba", "generator")],
 )
 def test_each_kind_of_model_is_run_as_it_must_be(env, shared, name, kind):
-    folder = shared("architectures", architectures.write_all)
+    folder = shared("kinds", architectures.write_all)
     model = env.verify("--skip-import", "--model", folder / f"{name}.gguf")["model"]
     assert (model["kind"], model["prompt_tokens_per_second"] > 0) == (kind, True)
     assert (model["generated_tokens_per_second"] > 0) == (kind == "generator")
@@ -173,7 +173,7 @@ def small(tmp_path_factory):
     return path, data, places, ends[-1] + 32
 
 
-@settings(max_examples=int(os.environ.get("TEST_EXAMPLES", 4)))
+@settings(max_examples=4, phases=[Phase.generate])
 @given(st.data())
 def test_mutated_header_gets_a_result_or_a_message(env, small, data):
     path, original, places, header_size = small

@@ -127,6 +127,7 @@ static void leave_gpu_to_parent() {
     if (found.accelerator == "cpu") {
         return;
     }
+    skip_inherited_exit_handlers();  // the driver's would wait for threads that are not here
     if (const auto reg = registered(found.accelerator)) {
         ggml_backend_unload(reg);
     }

@@ -4,11 +4,14 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #if defined(__linux__)
 #include <link.h>
 #endif
 
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 
@@ -87,6 +90,12 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
 
 void in_forked_children(void (*function)()) {
     pthread_atfork(nullptr, nullptr, function);
+}
+
+void skip_inherited_exit_handlers() {
+#if defined(__GLIBC__)  // no other C library tells a handler the status
+    on_exit([](int status, void *) { fflush(nullptr), _exit(status); }, nullptr);
+#endif
 }
 
 }  // namespace llama_core

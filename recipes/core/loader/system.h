@@ -29,6 +29,8 @@ fs::path file_of(void * library);
 std::vector<fs::path> find(const fs::path & dir, const std::string & pattern);
 // Has the function called in every child that this process forks from now on.
 void in_forked_children(void (*function)());
+// For a forked child: exit() will flush the streams, and skip the handlers that are registered so far.
+void skip_inherited_exit_handlers();
 #if defined(_WIN32)
 // Where drivers put their libraries.
 fs::path system_dir();

@@ -60,6 +60,8 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
 
 void in_forked_children(void (*)()) {}
 
+void skip_inherited_exit_handlers() {}
+
 fs::path system_dir() {
     wchar_t system[MAX_PATH] = {};
     GetSystemDirectoryW(system, MAX_PATH);
