@@ -49,7 +49,10 @@ static void describe(VkPhysicalDevice device, VkPhysicalDeviceProperties * prope
 
 static void describe2(VkPhysicalDevice device, VkPhysicalDeviceProperties2 * properties) {
     get_properties2(device, properties);
+    // ggml tunes its shaders by this answer's vendor, and AMD's need wider subgroups than lavapipe has.
+    const uint32_t vendor = properties->properties.vendorID;
     disguise(&properties->properties);
+    properties->properties.vendorID = vendor;
     // ggml takes two devices of one UUID for the same GPU.
     for (VkBaseOutStructure * more = properties->pNext; more; more = more->pNext) {
         if (more->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES) {
