@@ -8,7 +8,7 @@ from hypothesis import settings
 from selector.seeded_model import write_model
 from tasks.workspace import ROOT, remove
 from tests import stand_in
-from tests.installs import CHANNEL, LEVELS, Env, create, link_channel
+from tests.installs import BARE, CHANNEL, LEVELS, Env, create, link_channel
 from tests.places import place
 from tests.rendered import render
 from tests.stand_in.vulkan import Graphics
@@ -107,6 +107,25 @@ def driver(shared):
 def graphics(shared, installed):
     """Its lavapipe is the host's, and so in no environment under test."""
     return Graphics(shared, installed("lavapipe", "mesa-lavapipe").prefix)
+
+
+@pytest.fixture(scope="session")
+def compiled_shaders(shared, installed):
+    """lavapipe compiles the trial's for half a minute, and two at once would miss its deadline."""
+
+    def compile_in(folder):
+        env = installed("vulkan", "llama-core-vulkan", "llama-core-python", "mesa-lavapipe")
+        (lavapipe,) = env.prefix.glob("share/vulkan/icd.d/lvp_icd*.json")
+        variables = {"VK_DRIVER_FILES": lavapipe, "GGML_VK_VISIBLE_DEVICES": 0}
+        env.verify("--timeout", 800, env=variables | {"MESA_SHADER_CACHE_DIR": folder})
+
+    BARE["MESA_SHADER_CACHE_DIR"] = str(shared("shaders", compile_in))
+
+
+@pytest.fixture(autouse=True)
+def _shaders_before_gpu_tests(request):
+    if request.node.get_closest_marker("gpu"):
+        request.getfixturevalue("compiled_shaders")
 
 
 @pytest.fixture

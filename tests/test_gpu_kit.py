@@ -225,6 +225,9 @@ def replay(installed, cuda12, driver, graphics, on_host, tmp_path):
             env = cuda12.copy(tmp_path)
             fields = ("toolkit", "driver_floor", "machine_code", "ptx")
             edit_manifest(env, "libllama-core-cuda", **{f: half["plugin"][f] for f in fields})
+            # What recommend goes by. The runtime stays this environment's own.
+            build = half["pin"].removeprefix("llama-core-").replace("-", "_")
+            edit_manifest(env, "llama-core", variant=build)
         else:
             env = installed(half["pin"], half["pin"])
         result = run(

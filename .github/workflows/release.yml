@@ -32,6 +32,7 @@ jobs:
       - name: Make room for the tests' environments
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: .ci/run
+      - run: ./pixiw run test-gpu-kit
       - run: ./pixiw run test-solver
       # What one architecture refuses shows here, and not hours into a leg.
       - run: ./pixiw run test-cuda-archs

@@ -46,7 +46,7 @@ def _arguments() -> argparse.Namespace:
         "--output",
         type=callers_path,
         metavar="FILE",
-        help=f"default: output/{archive.FOLDER}.tar.xz, or with --draft in output/draft/",
+        help=f"default: {archive.FOLDER}.tar.xz in the channel, which is output/ or output/draft/",
     )
     args = parser.parse_intermixed_args()
     if args.channel and (args.draft or args.cuda_archs):
@@ -82,15 +82,15 @@ def _lay_out(kit: Path, variants: Sequence[Variant], channel: Path) -> None:
 def main() -> None:
     args = _arguments()
     variants = _one_for_each_half(args.variants or _VARIANTS)
-    built = OUTPUT / "draft" if args.draft else OUTPUT
+    channel = args.channel or (OUTPUT / "draft" if args.draft else OUTPUT)
     if not args.channel:
         args.cuda_archs = args.cuda_archs or parse_architectures(_ARCHITECTURES)
         narrowed = [accelerator_named(v.accelerator).with_options(v, args) for v in variants]
         build(narrowed, args.draft)
 
-    target = args.output or built / f"{archive.FOLDER}.tar.xz"
+    target = args.output or channel / f"{archive.FOLDER}.tar.xz"
     with tempfile.TemporaryDirectory() as scratch:
-        _lay_out(Path(scratch), variants, args.channel or built)
+        _lay_out(Path(scratch), variants, channel)
         archive.write(Path(scratch), target)
     print(f"the kit is {target} ({target.stat().st_size / archive.MIB:.1f} MiB). On the GPU host:")
     print(f"  tar -xf {target.name} && {archive.FOLDER}/run")

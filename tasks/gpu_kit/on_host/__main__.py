@@ -83,6 +83,8 @@ def _line(result: Result) -> str:
     said = f"{result.cause}: {result.detail}" if result.detail else result.cause or ""
     speeds = [f"{row['avg_ts']:.1f}" for row in result.evidence.get("rows", ())]
     said = said or (f"{' and '.join(speeds)} tokens/s, prompt and generation" if speeds else "")
+    if not said and (loader := result.evidence.get("loader")):
+        said = ", ".join([f"unasked, it takes {loader['accelerator']}", *loader["codes"]])
     seconds = "" if result.seconds is None else f"{result.seconds:.1f} s"
     return f"{result.half:7}{result.name:14}{result.outcome:8}{seconds:>8}  {said}".rstrip()
 

@@ -12,7 +12,7 @@ _NODES = (
     *("dev/dri/card*", "dev/dri/renderD*", "dev/dxg", "dev/nvidia[0-9]*", "dev/nvidiactl"),
     *("dev/nvidia-uvm", "usr/lib/wsl/lib/libcuda.so.1", "usr/lib/wsl/drivers/*/libcuda.so.1*"),
 )
-_VULKAN_DRIVERS = ("etc", "usr/share", "usr/local/etc", "usr/local/share")
+_VULKAN_DRIVERS = ("etc", "usr/share", "usr/local/etc", "usr/local/share", "usr/local/nvidia/share")
 
 
 def _text(path: Path) -> str | None:
