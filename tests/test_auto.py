@@ -124,6 +124,12 @@ def test_forked_child_leaves_the_gpu_to_its_parent_and_says_so(auto, host, model
     assert "RequirementError: llama-core: error[forked-after-gpu]" in error
 
 
+def test_forked_child_is_refused_its_parents_model_and_ends_with_its_own_status(auto, host, model):
+    script = FORK.replace("os.wait()[1]", "os.waitstatus_to_exitcode(os.wait()[1])") + "parent('a')"
+    result = run(*host(RADEON), "timeout", "60", auto.python, "-c", script, model, status=1)
+    assert "UsageError: This Llama was made before a fork" in result.stderr
+
+
 def test_note_on_an_nvidia_card_leads_to_the_cuda_pin(auto, host, driver, tmp_path):
     there = {"via": host(GEFORCE), "env": driver()}
     report = cure(auto.copy(tmp_path), "cuda-available", 0, then="degraded", **there)

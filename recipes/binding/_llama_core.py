@@ -90,6 +90,11 @@ def check_placement(core: ctypes.CDLL, params: Any) -> None:
         )
 
 
+def has_gpu(core: ctypes.CDLL) -> bool:
+    loader = _loader(core)
+    return loader is not None and _report(loader)["accelerator"] != "cpu"
+
+
 def usable_cpus(core: ctypes.CDLL) -> int:
     """The CPUs that this process may keep busy."""
     if loader := _loader(core):

@@ -21,8 +21,8 @@ USUAL_CONTEXT = 4096
 
 _CALLBACK = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_double)
 _MAX_LAYERS = 512
-# What a suggestion leaves free, for the estimate's error and for Python's own modules.
-_SPARE_SHARE, _SPARE_BYTES = 0.03, 48 << 20
+# What a suggestion leaves free, for the estimate's error and for Python with its modules.
+_SPARE_SHARE, _SPARE_BYTES = 0.03, 80 << 20
 
 
 class UnsizedError(Exception):
@@ -34,21 +34,23 @@ class UnsizedError(Exception):
 
 if sys.platform == "win32":
 
-    def _own_peak() -> int:
+    def own_peak() -> int:
         return 0
 
 else:
     import resource
 
-    def _own_peak() -> int:
+    def own_peak() -> int:
         unit = 1 if sys.platform == "darwin" else 1024
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 class Scales:
-    """Weighs one model, in a process that has loaded the backends."""
+    """Weighs one model, in a process that has loaded the backends, and had bare_peak before."""
 
-    def __init__(self, core: Libllama, path: Path, embeds: bool, host_bytes: int) -> None:
+    def __init__(
+        self, core: Libllama, path: Path, embeds: bool, host_bytes: int, bare_peak: int
+    ) -> None:
         self._core, self._path, self._embeds = core, path, embeds
         self._fit = ctypes.CDLL(str(core.folder / LIBRARY)).llama_core_fit
         self._fit.restype = c_bool
@@ -56,7 +58,7 @@ class Scales:
         self.available = {"CPU": host_bytes}
         self.trained = self._figures(Setting(STEP, 0), False)["trained", ""]
         # The libraries, the drivers and the vocabulary, which upstream does not count.
-        self._overhead = _own_peak()
+        self._overhead = own_peak() - bare_peak
 
     def _ask(self, setting: Setting, for_python: bool) -> Counter[tuple[str, str]]:
         figures: Counter[tuple[str, str]] = Counter()

@@ -56,9 +56,10 @@ def _weigh(facts: Facts, request: Request, host_bytes: int) -> tuple[Fit, list[b
     """Also where the short run that is timed has room: each is a value of Plan.on_cpu."""
     inference = facts.trial.inference if facts.trial else None
     has_gpu = inference is not None and inference.accelerator != "cpu"
+    bare_peak = sizing.own_peak()
     core = _open(facts.install, facts.require)
     try:
-        scales = sizing.Scales(core, request.path, request.kind == "encoder", host_bytes)
+        scales = sizing.Scales(core, request.path, request.kind == "encoder", host_bytes, bare_peak)
         fit = sizing.weigh(scales, request.context_size, has_gpu)
         places = {False: ALL_LAYERS if has_gpu else 0} | ({True: 0} if has_gpu else {})
         return fit, [

@@ -5,6 +5,7 @@ it may be abandoned, or go on in another thread. If anything else changes the co
 the stream's state is put aside, and brought back for its next item.
 """
 
+import ctypes
 import os
 import sys
 import threading
@@ -13,6 +14,9 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
+
+import llama_cpp
+from llama_cpp import _llama_core
 
 from .errors import UsageError
 from .states import Snapshot
@@ -33,6 +37,8 @@ class _Turns:
         self.lock = threading.RLock()
         self.running: _Caller | None = None
         self.torn_by_fork = False
+        self.has_gpu = False  # even with no layer there, a long prompt goes to it
+        self.is_the_parents = False
         # Whose state is in the context. Weak, so that nothing is saved for a dropped stream.
         self._holder: weakref.ref[_Caller] | None = None
 
@@ -53,6 +59,11 @@ class _Turns:
         with self.lock, llama._model._lifetime:
             if self.running:
                 return step(*args, **kw)
+            if self.is_the_parents:
+                raise UsageError(
+                    "This Llama was made before a fork, and the GPU stays with the parent. Make a "
+                    'new one here, or start workers with multiprocessing.get_context("spawn").'
+                )
             if self.torn_by_fork:
                 raise UsageError(
                     "This process was forked while another thread was using this Llama. "
@@ -84,6 +95,9 @@ def _after_fork() -> None:
     """Other threads stay with the parent, and would never give up their turn here."""
     for llama in list(_llamas.values()):
         turns = llama._turns
+        if turns.has_gpu:
+            turns.is_the_parents = True
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(llama))  # freeing it would call the driver
         if turns.lock.acquire(blocking=False):
             turns.lock.release()
             continue
@@ -101,6 +115,7 @@ def with_turns(init: Method) -> Method:
         self._turns = _Turns()
         _llamas[id(self)] = self
         init(self, *args, **kwargs)
+        self._turns.has_gpu = _llama_core.has_gpu(llama_cpp.llama_cpp._lib)
 
     return wrapper
 
@@ -179,7 +194,8 @@ def between_turns(method: Method) -> Method:
 
 def closing(close: Method) -> Method:
     def wrapper(self: Any) -> None:
-        if hasattr(self, "_model"):  # __del__ also follows an __init__ that failed
+        # __del__ also follows an __init__ that failed.
+        if hasattr(self, "_model") and not self._turns.is_the_parents:
             with self._turns.lock:
                 self._model._lifetime.end(lambda: close(self))
 
