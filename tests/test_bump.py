@@ -42,7 +42,8 @@ def upstream(tmp_path):
         if (Source.pinned().unpack() / name).exists():  # else an earlier patch makes it
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(Source.pinned().unpack() / name, tree / name)
-    (tree / "pyproject.toml").write_text(PYPROJECT)
+    _, _, later_tables = (tree / "pyproject.toml").read_text().partition("\n\n")
+    (tree / "pyproject.toml").write_text(f"{PYPROJECT}\n{later_tables}")
     (tree / "backend.py").write_text(BACKEND)
     return tree
 
