@@ -43,7 +43,8 @@ tests:
       - if: linux
         then:
           - export VK_DRIVER_FILES="$(echo "${PREFIX}"/share/vulkan/icd.d/lvp_icd*.json)"
-          - GGML_VK_VISIBLE_DEVICES=0 llama-core verify --require vulkan
+          # It compiles the shaders first, which takes minutes on a busy machine.
+          - GGML_VK_VISIBLE_DEVICES=0 llama-core verify --require vulkan --timeout 1800
         else: llama-core verify --install-only
 
 about:
