@@ -24,8 +24,8 @@ static const char * const FORM_NAMES[] = { "dense", "sequences", "heads", "exper
 static const int          EXPERTS = 6, SLOTS = 2;
 
 static const ggml_type TYPES[] = {
-    GGML_TYPE_Q4_0, GGML_TYPE_Q5_0, GGML_TYPE_Q5_1, GGML_TYPE_Q8_0, GGML_TYPE_IQ4_NL, GGML_TYPE_MXFP4,
-    GGML_TYPE_Q2_K, GGML_TYPE_Q3_K, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K,   GGML_TYPE_IQ4_XS,
+    GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_Q5_0, GGML_TYPE_Q5_1, GGML_TYPE_Q8_0, GGML_TYPE_IQ4_NL, GGML_TYPE_MXFP4,
+    GGML_TYPE_Q2_K, GGML_TYPE_Q3_K, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K, GGML_TYPE_IQ4_XS,
 };
 
 struct shape {
@@ -39,7 +39,12 @@ static const shape SHAPES[] = {
     { 7003, 1,  1280, 2 }, // long enough for threads to take chunks as they come
     { 64,   1,  512,  2 },
     { 16,   7,  256,  1 },
-    { 16,   8,  256,  5 }, // several threads on one panel
+    { 16,   70, 256,  5 }, // several threads on one panel
+    { 21,   2,  512,  2 },
+    { 5,    517, 256, 1 }, // more columns than one job takes
+    { 99,   34, 1280, 1 }, // slice by slice
+    { 33,   6,  1376, 2 }, // no multiple of 256
+    { 9,    1,  96,   2 },
     { 15,   9,  256,  2 },
     { 56,   23, 1280, 3 }, // rows, columns and blocks are all left over
     { 48,   32, 2048, 2 },
@@ -50,19 +55,30 @@ static const shape SHAPES[] = {
     { 35,   10, 512,  3, HEADS },
     { 72,   1,  512,  2, EXPERTS_UP },
     { 8,    3,  256,  5, EXPERTS_UP },   // more threads than chunks
-    { 80,   12, 512,  2, EXPERTS_UP },   // upstream's tiles take the first expert alone
+    { 80,   12, 512,  2, EXPERTS_UP },   // some experts have enough tokens for panels
     { 37,   5,  256,  3, EXPERTS_DOWN },
     { 48,   9,  512,  3, EXPERTS_DOWN },
 };
 
 static std::mt19937 engine(1);
 
+// Without VNNI, the scale of these types' activations covers the sum of each pair too.
+static bool has_eight_bits(ggml_type type) {
+    return type == GGML_TYPE_Q8_0 || type == GGML_TYPE_IQ4_NL || type == GGML_TYPE_IQ4_XS;
+}
+
 // Whole numbers up to 127, times a power of two, which the kernel quantizes without loss.
-static std::vector<float> activations(size_t count, bool extreme) {
+// Extreme pairs beside 8-bit weights are the exception: they become 64 and 64.
+static std::vector<float> activations(ggml_type type, size_t count, bool extreme) {
     std::vector<float> values(count);
+    int                before = 0;
     for (size_t i = 0; i < count; i++) {
-        const int whole = extreme || i % 32 == 5 ? 127 : int(engine() % 255) - 127;
-        values[i]       = std::ldexp(i / 256 % 2 ? whole : -whole, -int(i / 256 % 3) - 6);
+        int whole = extreme || i % 32 == 5 ? 127 : int(engine() % 255) - 127;
+        if (!extreme && has_eight_bits(type) && i % 2 && std::abs(before + whole) > 127) {
+            whole = -whole;
+        }
+        before    = whole;
+        values[i] = std::ldexp(i / 256 % 2 ? whole : -whole, -int(i / 256 % 3) - 6);
     }
     return values;
 }
@@ -109,7 +125,7 @@ static void multiply(ggml_backend_t backend, ggml_backend_buffer_type_t place, g
         return; // this kernel does not repack such a matrix
     }
 
-    std::vector<float> w = weights(ggml_nelements(a), extreme), x = activations(ggml_nelements(b), extreme);
+    std::vector<float> w = weights(ggml_nelements(a), extreme), x = activations(type, ggml_nelements(b), extreme);
     std::vector<char>  quantized(ggml_nbytes(a));
     const auto         experts = routes(s);
     // Quantizing is slow, so a long matrix repeats its first rows, at a period that no chunk has.
@@ -166,6 +182,9 @@ int main() {
 
     for (ggml_type type : TYPES) {
         for (shape s : SHAPES) {
+            if (s.depth % ggml_blck_size(type)) {
+                continue;
+            }
             ((ggml_backend_set_n_threads_t) function("ggml_backend_set_n_threads"))(backend.get(), s.threads);
             for (ggml_backend_buffer_type_t place : places) {
                 multiply(backend.get(), place, type, s, false);

@@ -1,30 +1,16 @@
-// Shares a mixture-of-experts product among the threads, one expert after another.
+// Shares a mixture-of-experts product among the threads. Each expert takes all its tokens at once.
 #include "activations.h"
-#include "ggml-cpu-impl.h"
-#include "operations.h"
+#include "matrix.h"
 #include "tiled/tiled.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace llama_core {
 namespace {
 
-// One token's choice of an expert. Upstream's tiled product reads these too.
+// One token's choice of an expert.
 struct route {
     int32_t slot, token;
-};
-
-// Where each part lies in the work buffer, after the activations.
-struct offsets {
-    size_t ends, routes, tiles, size;
-
-    offsets(int threads, const ggml_tensor * op) {
-        ends   = GGML_PAD(activations(op).size(), sizeof(route));
-        routes = ends + op->src[0]->ne[2] * sizeof(int64_t);
-        tiles  = routes + ggml_nelements(op->src[2]) * sizeof(route);
-        size   = tiles + ggml_tiled_wdata_size(threads, const_cast<ggml_tensor *>(op));
-    }
 };
 
 float * result_of(const ggml_tensor * op, route r) {
@@ -63,56 +49,41 @@ void sort_routes(const ggml_tensor * op, int64_t * ends, route * routes) {
     });
 }
 
-}  // namespace
-
-size_t experts_work_size(int threads, const ggml_tensor * op) {
-    return offsets(threads, op).size;
+// We need one route for each choice. The rest is for upstream's reference code, which a caller can
+// ask for after ggml has planned: it keeps a list of all choices and a cache line for each expert.
+size_t work_size(int threads, const ggml_tensor * op) {
+    const size_t each_expert = sizeof(int64_t) + ggml_nelements(op->src[2]) * sizeof(route) + 64;
+    return activations(op).size() + op->src[0]->ne[2] * each_expert + 256 +
+           ggml_tiled_wdata_size(threads, const_cast<ggml_tensor *>(op));
 }
 
-void multiply_experts(const ggml_compute_params & params, ggml_tensor * op, const routines & code) {
+void compute(const ggml_compute_params & params, ggml_tensor * op) {
     const ggml_tensor * weights = op->src[0];
     const activations   input(op);
-    const offsets       at(params.nth, op);
-    GGML_ASSERT(at.size <= params.wsize);
-    char * const work   = (char *) params.wdata;
-    auto * const ends   = (int64_t *) (work + at.ends);
-    auto * const routes = (route *) (work + at.routes);
-    char * const tiles  = (char *) GGML_PAD((uintptr_t) work + at.tiles, 64);
+    char * const        work   = (char *) params.wdata;
+    auto * const        ends   = (int64_t *) (work + input.size());
+    auto * const        routes = (route *) (ends + weights->ne[2]);
+    GGML_ASSERT((char *) (routes + ggml_nelements(op->src[2])) <= work + params.wsize);
 
-    input.quantize(params, code, 0);
+    input.quantize(params);
     if (params.ith == 0) {
         sort_routes(op, ends, routes);
-        ggml_threadpool_chunk_set(params.threadpool, params.nth);
     }
-    ggml_barrier(params.threadpool);
+    job_queue queue(params);
 
-    const int64_t rows = op->ne[0], groups = divide_up(rows, INTERLEAVED_ROWS);
-    const int64_t each_thread = std::max<int64_t>(1, rows * weights->nb[1] / (CHUNK_BYTES * params.nth));
-    const int64_t chunks      = std::min(groups, each_thread * params.nth);
-    const auto    start_of = [&](int64_t chunk) { return std::min(rows, groups * chunk / chunks * INTERLEAVED_ROWS); };
-
-    // The chunks of all experts are numbered in a row, and `mine` is the next that this thread holds.
-    int64_t mine = params.ith, passed = 0;
     for (int64_t expert = 0; expert < weights->ne[2]; expert++) {
         const route * first = routes + (expert ? ends[expert - 1] : 0);
-        const int64_t count = routes + ends[expert] - first;
-        // Upstream takes an expert of some types if it has many tokens, and then does so on every thread.
-        if (!count || ggml_compute_forward_mul_mat_id_tiled(&params, op, expert, count, &first->slot, tiles)) {
-            continue;
+        if (const int64_t count = routes + ends[expert] - first) {
+            multiply_matrix(queue, weights, expert * weights->nb[2], count, params.nth, [&](int64_t i) {
+                const route r = first[i];
+                return column{ work + input.offset(r.token, r.slot % op->src[1]->ne[1]), result_of(op, r) };
+            });
         }
-        const char * matrix = (const char *) weights->data + expert * weights->nb[2];
-        for (; mine < passed + chunks; mine = ggml_threadpool_chunk_add(params.threadpool, 1)) {
-            const int64_t end = start_of(mine - passed + 1), at_once = count > 1 ? CACHED_ROWS : rows;
-            for (int64_t row = start_of(mine - passed); row < end; row += at_once) {
-                for (const route * r = first; r < first + count; r++) {
-                    const char * column = work + input.offset(r->token, r->slot % op->src[1]->ne[1]);
-                    code.vector({ matrix + row * weights->nb[1], weights->nb[1], column, 0, result_of(op, *r) + row, 0,
-                                  weights->ne[0], std::min(at_once, end - row), 1 });
-                }
-            }
-        }
-        passed += chunks;
     }
 }
+
+}  // namespace
+
+const operation EXPERTS = { is_our_product, work_size, compute };
 
 }  // namespace llama_core

@@ -1,76 +1,67 @@
 // ggml offers each operation to its extra buffer types in turn. We stand in for the repacking one,
-// so AMX keeps its place before it, and weights lie where they would without us.
+// so AMX keeps its place before it.
 #include "hook.h"
 
-#include "buffers.h"
 #include "operations.h"
 #include "traits.h"
 #include "tuning.h"
 
-#include <algorithm>
-
 namespace llama_core {
 namespace {
 
-template <layout order> class tuned_product : public ggml::cpu::tensor_traits {
-    static tensor_traits * upstream(const ggml_tensor * op) { return (tensor_traits *) op->src[0]->extra; }
+class tuned_operation : public ggml::cpu::tensor_traits {
+  public:
+    explicit tuned_operation(const operation & ours) : ours(ours) {}
 
+    tensor_traits * if_ours(const ggml_tensor * op) { return ours.is_ours(op) ? this : nullptr; }
+
+  private:
     bool work_size(int threads, const ggml_tensor * op, size_t & size) override {
-        if (order == layout::plain) {
-            return false;  // ggml then reserves what its own product needs, which is no less
-        }
-        upstream(op)->work_size(threads, op, size);
-        if (op->op == GGML_OP_MUL_MAT_ID) {
-            size = std::max(size, experts_work_size(threads, op));
-        }
+        size = ours.work_size(threads, op);
         return true;
     }
 
     bool compute_forward(ggml_compute_params * params, ggml_tensor * op) override {
-        if (params->use_ref) {
-            return order == layout::interleaved && upstream(op)->compute_forward(params, op);
+        if (!params->use_ref) {
+            ours.compute(*params, op);
         }
-        const routines & code = *routines_for(op->src[0]->type, order);
-        if (op->op == GGML_OP_MUL_MAT) {
-            multiply_dense(*params, op, code, order);
-        } else {
-            multiply_experts(*params, op, code);
-        }
-        return true;
+        return !params->use_ref;
     }
-};
 
-bool is_ours(const ggml_tensor * op, layout order) {
-    const ggml_tensor *weights = op->src[0], *input = op->src[1];
-    const routines *   code = routines_for(weights->type, order);
-    return code && input->type == GGML_TYPE_F32 && input->nb[0] == sizeof(float) && op->nb[0] == sizeof(float) &&
-           weights->ne[0] > 0 && weights->nb[0] == ggml_type_size(weights->type) &&
-           weights->nb[1] >= weights->nb[0] && (op->op == GGML_OP_MUL_MAT_ID || dense_is_faster(op, *code, order));
-}
+    const operation & ours;
+};
 
 class tuned_buffer_type : public ggml::cpu::extra_buffer_type {
   public:
     explicit tuned_buffer_type(void * context) : upstream((extra_buffer_type *) context) {}
 
+    // Our products read weights as the file has them, so llama.cpp makes no repacked copy of those.
     bool supports_op(ggml_backend_dev_t device, const ggml_tensor * op) override {
-        return upstream->supports_op(device, op);
+        return upstream->supports_op(device, op) && (is_allocated(op->src[0]) || !routines_for(op->src[0]->type));
     }
 
     ggml::cpu::tensor_traits * get_tensor_traits(const ggml_tensor * op) override {
-        ggml::cpu::tensor_traits * repacked = upstream->get_tensor_traits(op);
-        if (op->op != GGML_OP_MUL_MAT && op->op != GGML_OP_MUL_MAT_ID) {
+        if (ggml::cpu::tensor_traits * repacked = upstream->get_tensor_traits(op)) {
             return repacked;
         }
-        if (repacked) {
-            return is_ours(op, layout::interleaved) ? &interleaved : repacked;
+        switch (op->op) {
+            case GGML_OP_MUL_MAT:
+                return dense.if_ours(op);
+            case GGML_OP_MUL_MAT_ID:
+                return experts.if_ours(op);
+            case GGML_OP_FLASH_ATTN_EXT:
+                return attention.if_ours(op);
+            default:
+                return nullptr;
         }
-        return !op->src[0]->extra && is_ours(op, layout::plain) ? &plain : nullptr;
     }
 
   private:
-    extra_buffer_type *                upstream;
-    tuned_product<layout::plain>       plain;
-    tuned_product<layout::interleaved> interleaved;
+    // llama.cpp asks before it places a tensor. A program that placed one here unasked gets upstream's code.
+    static bool is_allocated(const ggml_tensor * weights) { return weights->data != nullptr; }
+
+    extra_buffer_type * upstream;
+    tuned_operation     dense{ DENSE }, experts{ EXPERTS }, attention{ ATTENTION };
 };
 
 }  // namespace
@@ -80,6 +71,5 @@ void llama_core_tune(ggml_backend_buffer_type_t repacking) {
     if (llama_core::is_tuned()) {
         // Never freed, like upstream's: another thread may still compute while the process exits.
         repacking->context = new llama_core::tuned_buffer_type(repacking->context);
-        llama_core::speed_up_loading(repacking);
     }
 }

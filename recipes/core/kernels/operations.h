@@ -1,4 +1,4 @@
-// The graph operations that we compute. Every thread of a graph calls them, with its own params.
+// The graph operations that we compute.
 #pragma once
 
 #include "table.h"
@@ -7,19 +7,16 @@ struct ggml_compute_params;
 
 namespace llama_core {
 
-// GGML_OP_MUL_MAT
-bool dense_is_faster(const ggml_tensor * op, const routines & code, layout order);
-void multiply_dense(const ggml_compute_params & params, ggml_tensor * op, const routines & code, layout order);
+struct operation {
+    bool (*is_ours)(const ggml_tensor * op);
+    size_t (*work_size)(int threads, const ggml_tensor * op);
+    // Every thread of a graph calls it, with its own params.
+    void (*compute)(const ggml_compute_params & params, ggml_tensor * op);
+};
 
-// GGML_OP_MUL_MAT_ID
-size_t experts_work_size(int threads, const ggml_tensor * op);
-void   multiply_experts(const ggml_compute_params & params, ggml_tensor * op, const routines & code);
-
-// Each new chunk of rows costs an atomic operation, and starts with nothing prefetched.
-constexpr int64_t CHUNK_BYTES = 256 * 1024;
-
-// How many rows stay in the cache while several columns pass over them, one at a time.
-constexpr int64_t CACHED_ROWS = 32;
+extern const operation DENSE;      // GGML_OP_MUL_MAT
+extern const operation EXPERTS;    // GGML_OP_MUL_MAT_ID
+extern const operation ATTENTION;  // GGML_OP_FLASH_ATTN_EXT
 
 constexpr int64_t divide_up(int64_t count, int64_t by) {
     return (count + by - 1) / by;
