@@ -2,16 +2,18 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+import os
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tasks.bench import accuracy, auto, costs, levels, peers, plot, speed
+from tasks.bench.models import GROUPS, ORDINARY, OTHER, PHASES, ROWS, SMALLEST, Model, Row
 from tasks.build.command import build
 from tasks.demo.environments import environment
-from tasks.demo.models import Model, benchmark_models
-from tasks.workspace import OUTPUT, output_of, run_task
+from tasks.workspace import OUTPUT, callers_path, output_of, run_task
 
 _PARTS = (*speed.PAIRS, "levels", "costs", "auto", "accuracy", "operations")
 _RESULTS = OUTPUT / "bench"
@@ -34,13 +36,36 @@ def _host(prefix: Path, model: Model) -> dict[str, Any]:
     return {"cpu": test["cpu_info"], "threads": test["n_threads"], **selected}
 
 
+def _speeds(
+    pairs: Mapping[str, speed.Pair], prefix: Path, threads: int, args: argparse.Namespace
+) -> dict[str, list[speed.Ratio]]:
+    """Each group's ratios. The other rows have too little in common for a mean."""
+    columns = [(peer, phase) for peer in pairs for phase in PHASES]
+
+    def show(name: str, ratios: list[speed.Ratio]) -> list[speed.Ratio]:
+        cells = {(ratio.peer, ratio.phase): ratio for ratio in ratios}
+        _row(name, *(cells.get(column, "") for column in columns))
+        return ratios
+
+    groups: dict[str, list[speed.Ratio]] = {}
+    for group in dict.fromkeys(row.group for row in args.rows):
+        _heading(f"{group}, ours over", *(f"{peer}, {phase}" for peer, phase in columns))
+        found = groups[group] = []
+        for row in (row for row in args.rows if row.group == group):
+            ratios = speed.measure(row, pairs, prefix, threads, args.rounds, args.seconds)
+            found += show(row.name, ratios)
+        if group != OTHER:
+            found += show(speed.MEAN, speed.means(found))
+    return groups
+
+
 def _costs(prefix: Path, models: Sequence[Model], threads: int) -> dict[str, Any]:
     native, limit = peers.upstream("native"), costs.bandwidth(threads)
     runs = [costs.alone(prefix / "bin", native, model, threads, limit) for model in models]
     _heading(
         "ours / native",
         *("prompt, tokens/s", "generation, tokens/s", f"share of {limit / 1e9:.1f} GB/s"),
-        *("peak MiB", "first token, ms"),
+        *("peak MiB (no repack)", "first token, ms"),
     )
     for run in runs:
         _row(
@@ -48,7 +73,7 @@ def _costs(prefix: Path, models: Sequence[Model], threads: int) -> dict[str, Any
             "{:.0f} / {:.0f}".format(*run.prompt_tokens_per_second),
             "{:.1f} / {:.1f}".format(*run.generated_tokens_per_second),
             "{:.0%} / {:.0%}".format(*run.share_of_bandwidth),
-            "{:.0f} / {:.0f}".format(*run.peak_mib),
+            "{:.0f} / {:.0f} ({:.0f})".format(*run.peak_mib),
             "{:.0f} / {:.0f}".format(*run.first_token_ms),
         )
     plain = environment("plain", "llama-core=*=cpu*")
@@ -81,17 +106,47 @@ def _accuracy(prefix: Path, models: Sequence[Model]) -> list[dict[str, Any]]:
     return [asdict(result) for result in found]
 
 
+def _rows(text: str) -> list[Row]:
+    names = [name.strip().lower() for name in text.split(",")]
+    known = (*GROUPS, *(row.name for row in ROWS))
+    for name in names:
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"{name!r} is none of {', '.join(known)}")
+    return [row for row in ROWS if row.name in names or row.group in names]
+
+
+def _program(text: str) -> Path:
+    path = callers_path(text)
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"{path} is not a program")
+    return path
+
+
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(_PARTS)}")
     parser.add_argument("--rounds", type=int, default=5, help="for each ratio (default: 5)")
-    parser.add_argument("--seconds", type=float, default=2, help="for each round (default: 2)")
+    parser.add_argument(
+        "--seconds", type=float, default=1, help="for each program in a round (default: 1)"
+    )
+    parser.add_argument(
+        "--rows", type=_rows, default=ROWS, metavar="LIST", help="rows or groups (default: all)"
+    )
+    parser.add_argument("--peer", type=_program, metavar="LLAMA_BENCH", help="of any other build")
+    parser.add_argument(
+        "--peer-options", type=shlex.split, default=[], metavar="TEXT", help="as in ='-rtr 1'"
+    )
     args = parser.parse_intermixed_args()
     for part in set(args.parts) - set(_PARTS):
         parser.error(f"unknown part {part!r}. The parts are {', '.join(_PARTS)}.")
     if args.rounds < 2:
         parser.error("an interval needs at least 2 --rounds")
-    args.parts = args.parts or _PARTS
+    if args.peer_options and not args.peer:
+        parser.error("--peer-options needs --peer")
+    args.parts = args.parts or (() if args.peer else _PARTS)
+    for part in {"costs", "accuracy"} & set(args.parts):
+        if not any(row.is_usual for row in args.rows):
+            parser.error(f"{part} takes none of these --rows; add one such as {ROWS[0].name}")
     return args
 
 
@@ -99,19 +154,19 @@ def main() -> None:
     args = _arguments()
     build([])
     prefix = environment("bench", "llama-core-cpu", "llama-core-python")
-    models = benchmark_models(prefix / "bin/llama-quantize")
-    host = _host(prefix, models[0])
+    host = _host(prefix, args.rows[0].model(prefix))
     title = "{cpu}, {threads} threads, kernel {kernel}".format(**host)
     print(f"\n{title}")
 
+    def models() -> list[Model]:
+        return [row.model(prefix) for row in args.rows if row.is_usual]
+
+    pairs = {peer: pair(prefix) for peer, pair in speed.PAIRS.items() if peer in args.parts}
+    if args.peer:
+        pairs["peer"] = speed.with_peer(prefix, (args.peer, *args.peer_options))
+    groups = _speeds(pairs, prefix, host["threads"], args) if pairs else {}
     results: dict[str, Any] = {"host": host}
-    ratios: list[speed.Ratio] = []
-    for peer in (part for part in speed.PAIRS if part in args.parts):
-        _heading(f"ours / {peer}", *speed.PHASES)
-        for row in speed.against(peer, prefix, models, host["threads"], args.rounds, args.seconds):
-            _row(row[0].model, *row)
-            ratios += row
-    results["ratios"] = [asdict(ratio) for ratio in ratios]
+    results["ratios"] = [asdict(r) | {"group": name} for name in groups for r in groups[name]]
     if "levels" in args.parts:
         _heading(f"level {host['level']} / level 1")
         gains = levels.gains(host["level"], args.rounds, args.seconds)
@@ -119,19 +174,21 @@ def main() -> None:
             _row(gain.phase, gain)
         results["levels"] = [asdict(gain) for gain in gains]
     if "costs" in args.parts:
-        results["costs"] = _costs(prefix, models, host["threads"])
+        results["costs"] = _costs(prefix, models(), host["threads"])
     if "auto" in args.parts:
-        results["auto"] = _auto(models[0], host["threads"])
+        results["auto"] = _auto(SMALLEST.model(prefix), host["threads"])
     if "accuracy" in args.parts:
-        results["accuracy"] = _accuracy(prefix, models)
+        results["accuracy"] = _accuracy(prefix, models())
     if "operations" in args.parts:
         results["operations_passed"] = accuracy.backend_operations(prefix, "CPU")
         print(f"\ntest-backend-ops -b CPU: all {results['operations_passed']} tests pass")
 
     _RESULTS.mkdir(exist_ok=True)
     (_RESULTS / "bench.json").write_text(json.dumps(results, indent=2) + "\n")
-    if "native" in args.parts:
-        plot.draw(ratios, title, _RESULTS / "speed.svg")
+    if ORDINARY in groups:
+        plot.draw(groups[ORDINARY], title, _RESULTS / "speed.svg")
+    else:
+        (_RESULTS / "speed.svg").unlink(missing_ok=True)
     print(f"\nthe figures are in {_RESULTS}")
 
 

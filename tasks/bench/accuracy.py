@@ -10,7 +10,7 @@ from selector.probes.libllama import Libllama
 from selector.probes.runs import Plan, run_model
 from selector.probes.trial import logit_error
 from selector.rules.results import TOLERANCE
-from tasks.demo.models import Model
+from tasks.bench.models import Model
 from tasks.upstream.source import Source
 from tasks.workspace import TaskError, output_of
 

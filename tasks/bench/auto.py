@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from selector.variants import all_variants
 from tasks.bench import costs
+from tasks.bench.models import Model
 from tasks.build.command import build
 from tasks.demo.environments import environment
-from tasks.demo.models import Model
 
 _STARTS = 101
 _PEAKS = 5

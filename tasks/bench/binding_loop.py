@@ -1,7 +1,7 @@
-"""llama-bench's loop, with its options and its progress lines, through the binding."""
+"""llama-bench's loop, with its options and its marks, through the binding."""
 
 import argparse
-import sys
+import os
 
 from llama_cpp import Llama
 
@@ -13,13 +13,13 @@ def main() -> None:
     parser.add_argument("-p", dest="prompt", type=int)
     parser.add_argument("-n", dest="generated", type=int)
     parser.add_argument("--repetitions", type=int)
-    parser.add_argument("--progress", action="store_true")
     args = parser.parse_args()
 
     model = Llama(args.model, n_threads=args.threads, n_threads_batch=args.threads, verbose=False)
-    for repetition in range(args.repetitions):
-        if repetition and args.progress:  # the first is the warm-up
-            print(f"run {repetition}/{args.repetitions}", file=sys.stderr, flush=True)
+    marks = int(os.environ["REPETITIONS_FD"])
+    os.write(marks, b".")
+    for _ in range(args.repetitions):
+        os.write(marks, b".")
         model.reset()
         model.eval(list(range(args.prompt)))
         for token in range(args.generated):

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tasks.bench.models import Model
 from tasks.bench.turns import Command
-from tasks.demo.models import Model
 from tasks.workspace import output_of
 
 _CHECK_RUNS = 21
@@ -23,7 +23,7 @@ class Alone:
     prompt_tokens_per_second: tuple[float, float]
     generated_tokens_per_second: tuple[float, float]
     share_of_bandwidth: tuple[float, float]
-    peak_mib: tuple[float, float]
+    peak_mib: Sequence[float]  # the third is the native build's without repacking
     first_token_ms: tuple[float, float]
 
 
@@ -57,12 +57,11 @@ def with_peak(command: Command) -> tuple[str, float]:
         return output_of(f"run {command[0]}", *measured), int(kib.read()) / 1024
 
 
-def _bench(folder: Path, model: Model, threads: int) -> tuple[float, float, float]:
-    """The prompt's and the generation's tokens per second, and the peak resident MiB."""
-    options = ("-m", model.path, "-t", str(threads), "-p", "128", "-n", "32", "-o", "json")
-    output, peak = with_peak([folder / "llama-bench", *options])
-    prompt, generation = (statistics.median(test["samples_ts"]) for test in json.loads(output))
-    return prompt, generation, peak
+def _speeds(folder: Path, model: Model, threads: int) -> list[float]:
+    """The prompt's and the generation's tokens per second."""
+    options = ("-m", model.path, "-t", str(threads), "-p", "128", "-n", "32", "-r", "3")
+    output = output_of("run llama-bench", folder / "llama-bench", *options, "-o", "json")
+    return [statistics.median(test["samples_ts"]) for test in json.loads(output)]
 
 
 def first_token(folder: Path, model: Model, threads: int) -> Command:
@@ -73,12 +72,12 @@ def first_token(folder: Path, model: Model, threads: int) -> Command:
 
 def alone(ours: Path, native: Path, model: Model, threads: int, limit: float) -> Alone:
     """`ours` and `native` hold the programs; `limit` is the memory's bandwidth."""
-    prompt, generation, peak = zip(
-        *(_bench(f, model, threads) for f in (ours, native)), strict=True
-    )
-    starts = milliseconds([first_token(f, model, threads) for f in (ours, native)], 7)
+    prompt, generation = zip(*(_speeds(f, model, threads) for f in (ours, native)), strict=True)
+    our_start, its_start = (first_token(f, model, threads) for f in (ours, native))
+    starts = milliseconds([our_start, its_start], 7)
+    peaks = [with_peak(c)[1] for c in (our_start, its_start, [*its_start, "--no-repack"])]
     first, second = (rate * model.bytes_per_token / limit for rate in generation)
-    return Alone(model.name, prompt, generation, (first, second), peak, (starts[0], starts[1]))
+    return Alone(model.name, prompt, generation, (first, second), peaks, (starts[0], starts[1]))
 
 
 def activation_ms(prefixes: Sequence[Path]) -> list[float]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from selector.seeded_model import write_model
 from tasks.bench import peers
 from tasks.bench.speed import Ratio
-from tasks.bench.turns import Command, speed_ratio
+from tasks.bench.turns import Command, rates
 from tasks.demo.models import smollm
 from tasks.demo.seeded_vision import write_encoder
 from tasks.upstream.source import Source
@@ -39,7 +39,8 @@ def gains(level: int, rounds: int, seconds: float) -> list[Ratio]:
             def on(build: Path) -> Command:
                 return ["env", f"LD_LIBRARY_PATH={build}", program, work, *inputs[work]]
 
-            found = [speed_ratio(on(builds[0]), on(builds[1]), seconds) for _ in range(rounds)]
+            pairs = [rates([on(build) for build in builds], seconds) for _ in range(rounds)]
+            found = [at_level / baseline for at_level, baseline in pairs]
             return Ratio.of("level 1", inputs[work][0].name, work, found)
 
         return [measure(work) for work in inputs]

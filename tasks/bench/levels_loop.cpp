@@ -1,5 +1,7 @@
-// levels_loop WORK MODEL [FILE] --repetitions N --progress
-// Repeats one kind of work that no CPU kernel does, with llama-bench's progress lines.
+// levels_loop WORK MODEL [FILE] --repetitions N
+// Repeats one kind of work that no CPU kernel does, and reports each start as turns.py expects.
+#include <unistd.h>
+
 #include <cstdio>
 #include <fstream>
 #include <functional>
@@ -94,11 +96,11 @@ int main(int argc, char ** argv) {
         { "quantizing",          quantizing          },
     };
     const work once        = kinds.at(argv[1])(argv + 2);
-    const int  repetitions = std::stoi(argv[argc - 2]);
-    for (int repetition = 1; repetition <= repetitions; repetition++) {
-        if (!once()) {
+    const int  repetitions = std::stoi(argv[argc - 1]);
+    const int  marks       = std::stoi(getenv("REPETITIONS_FD"));
+    for (int repetition = 0; repetition < repetitions; repetition++) {
+        if (write(marks, ".", 1) != 1 || !once()) {
             return 1;
         }
-        fprintf(stderr, "run %d/%d\n", repetition, repetitions);
     }
 }

@@ -2,35 +2,49 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from scipy.stats import t
 
 from tasks.bench import peers
-from tasks.bench.turns import Command, speed_ratio
-from tasks.demo.models import Model
+from tasks.bench.models import Row
+from tasks.bench.turns import Command, rates
 
-PHASES = {"prompt": ("-p", "128", "-n", "0"), "generation": ("-p", "0", "-n", "8")}
 CONFIDENCE = 0.95
+MEAN = "geometric mean"
 _LOOP = Path(__file__).with_name("binding_loop.py")
 
-# From our environment, our command and the peer's.
-PAIRS: Mapping[str, Callable[[Path], tuple[Command, Command]]] = {
-    "control": lambda ours: ([ours / "bin/llama-bench"], [ours / "bin/llama-bench"]),
-    "native": lambda ours: ([ours / "bin/llama-bench"], [peers.upstream("native") / "llama-bench"]),
-    "haswell": lambda ours: (
-        ["env", "LLAMA_CORE_CPU=haswell", ours / "bin/llama-bench"],
-        [peers.upstream("haswell") / "llama-bench"],
+
+@dataclass(frozen=True)
+class Pair:
+    ours: Command
+    theirs: Command
+    takes: Callable[[Row], bool] = lambda _: True
+
+
+def _bench(folder: Path) -> Command:
+    # rates() leaves out a repetition instead. A peer that warms up gains a little in long rows.
+    return (folder / "llama-bench", "--no-warmup")
+
+
+def with_peer(prefix: Path, command: Command) -> Pair:
+    return Pair(_bench(prefix / "bin"), command, lambda row: not row.needs_depth)
+
+
+# From our environment.
+PAIRS: Mapping[str, Callable[[Path], Pair]] = {
+    "control": lambda ours: Pair(_bench(ours / "bin"), _bench(ours / "bin")),
+    "native": lambda ours: Pair(_bench(ours / "bin"), _bench(peers.upstream("native"))),
+    "haswell": lambda ours: Pair(
+        ("env", "LLAMA_CORE_CPU=haswell", *_bench(ours / "bin")), _bench(peers.upstream("haswell"))
     ),
-    "conda-forge": lambda ours: (
-        [ours / "bin/llama-bench"],
-        [peers.conda_forge() / "bin/llama-bench"],
-    ),
-    "pip": lambda ours: (
-        [ours / "bin/python", _LOOP],
-        ["env", f"PYTHONPATH={peers.pip_binding()}", ours / "bin/python", _LOOP],
+    "conda-forge": lambda ours: Pair(_bench(ours / "bin"), _bench(peers.conda_forge() / "bin")),
+    "pip": lambda ours: Pair(
+        (ours / "bin/python", _LOOP),
+        ("env", f"PYTHONPATH={peers.pip_binding()}", ours / "bin/python", _LOOP),
+        lambda row: row.is_usual,
     ),
 }
 
@@ -57,27 +71,32 @@ class Ratio:
         return f"{self.mean:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
-def against(
-    peer: str, prefix: Path, models: Sequence[Model], threads: int, rounds: int, seconds: float
-) -> Iterator[tuple[Ratio, ...]]:
-    """Each model's ratio for each phase, and then their geometric mean over the models."""
-    ours, theirs = PAIRS[peer](prefix)
+def measure(
+    row: Row, pairs: Mapping[str, Pair], prefix: Path, threads: int, rounds: int, seconds: float
+) -> list[Ratio]:
+    """For each phase and each peer that can run the row. All their programs take turns."""
+    pairs = {peer: pair for peer, pair in pairs.items() if pair.takes(row)}
+    ours = list(dict.fromkeys(pair.ours for pair in pairs.values()))
+    programs = [*ours, *(pair.theirs for pair in pairs.values())]
+    ratios = []
+    for phase, options in row.phases.items() if pairs else ():
+        arguments = ("-m", row.model(prefix).path, "-t", str(threads), *options)
+        commands = [(*program, *arguments) for program in programs]
+        # Each round starts the programs anew, so where their memory lies is part of the spread.
+        found = [rates(commands, seconds, row.warm_up) for _ in range(rounds)]
+        for theirs, (peer, pair) in enumerate(pairs.items(), len(ours)):
+            by_round = [speeds[ours.index(pair.ours)] / speeds[theirs] for speeds in found]
+            ratios.append(Ratio.of(peer, row.name, phase, by_round))
+    return ratios
 
-    def measure(model: Model, phase: str) -> Ratio:
-        options = ("-m", model.path, "-t", str(threads), *PHASES[phase])
-        # Each round starts both programs anew, so where their memory lies is part of the spread.
-        found = [
-            speed_ratio([*ours, *options], [*theirs, *options], seconds) for _ in range(rounds)
-        ]
-        return Ratio.of(peer, model.name, phase, found)
 
-    def overall(ratios: Sequence[Ratio]) -> Ratio:
-        by_round = zip(*(ratio.rounds for ratio in ratios), strict=True)
-        means = [statistics.geometric_mean(values) for values in by_round]
-        return Ratio.of(peer, "geometric mean", ratios[0].phase, means)
-
-    rows = []
-    for model in models:
-        rows.append(tuple(measure(model, phase) for phase in PHASES))
-        yield rows[-1]
-    yield tuple(map(overall, zip(*rows, strict=True)))
+def means(ratios: Sequence[Ratio]) -> list[Ratio]:
+    """Over the models, for each phase and each peer that ran them all."""
+    columns: dict[tuple[str, str], list[Sequence[float]]] = {}
+    for ratio in ratios:
+        columns.setdefault((ratio.peer, ratio.phase), []).append(ratio.rounds)
+    return [
+        Ratio.of(peer, MEAN, phase, [statistics.geometric_mean(r) for r in zip(*rows, strict=True)])
+        for (peer, phase), rows in columns.items()
+        if len(rows) == len({ratio.model for ratio in ratios if ratio.phase == phase})
+    ]

@@ -1,77 +1,106 @@
-"""Compares two llama-bench programs by letting them take turns on the same cores.
+"""Compares programs such as llama-bench by letting them take turns on the same cores.
 
 On a shared machine, speed drifts by 10% between runs. Within a turn of 50 ms it does not.
 """
 
+import functools
 import os
 import select
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from tasks.workspace import TaskError
+from tasks.workspace import CACHE, TaskError, atomic_write, output_of
 
 TURN = 0.05
-MIN_REPETITIONS = 2
+_SECONDS_TO_LOAD = 60
 
 Command = Sequence[str | Path]
 
 
+@functools.cache
+def _reporter() -> Path:
+    source, library = Path(__file__).with_name("repetitions.c"), CACHE / "peers/repetitions.so"
+    with atomic_write(library) as partial:
+        output_of(
+            f"compile {source.name}", "gcc", "-shared", "-fPIC", source, "-o", partial, "-ldl"
+        )
+    return library
+
+
 class _Runner:
-    """A llama-bench that repeats without end, with a clock that runs only in its turns."""
+    """A program that repeats without end, with a clock that runs only in its turns.
+
+    It writes a byte to REPETITIONS_FD when it has loaded, and one as each repetition starts.
+    """
 
     def __init__(self, command: Command) -> None:
+        self._name = command[0]
         self._pipe, sender = os.pipe()
-        self._process = subprocess.Popen(
-            [*command, "--repetitions", "1000000", "--progress"],
-            stdout=subprocess.DEVNULL,
-            stderr=sender,
-        )
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - until close()
+        # By its descriptor, since LD_PRELOAD cannot hold a path with a space.
+        with _reporter().open("rb") as reporter:
+            preload = f"/proc/self/fd/{reporter.fileno()} {os.getenv('LD_PRELOAD', '')}"
+            self._process = subprocess.Popen(
+                [*command, "--repetitions", "1000000"],
+                env=os.environ | {"LD_PRELOAD": preload, "REPETITIONS_FD": str(sender)},
+                pass_fds=(sender, reporter.fileno()),
+                stdout=subprocess.DEVNULL,
+                stderr=self._errors,
+            )
         os.close(sender)
         self._process.send_signal(signal.SIGSTOP)
         self._clock = 0.0
-        self._said = b""
-        self.starts: list[float] = []  # of each repetition, by that clock
+        self.marks: list[float] = []  # by that clock
 
     def take_turn(self) -> None:
         began = time.perf_counter()
         self._process.send_signal(signal.SIGCONT)
         while (left := began + TURN - time.perf_counter()) > 0:
             if select.select([self._pipe], [], [], left)[0]:
-                now, text = time.perf_counter(), os.read(self._pipe, 1 << 16)
-                if not text:
-                    raise TaskError(f"llama-bench ended: {self._said.decode(errors='replace')}")
-                self._said = (self._said + text)[-600:]
-                self.starts += [self._clock + now - began] * text.count(b"/1000000")
+                now, marks = time.perf_counter(), os.read(self._pipe, 1 << 16)
+                if not marks:
+                    self._errors.seek(0)
+                    said = self._errors.read()[-600:].decode(errors="replace")
+                    raise TaskError(f"{self._name} ended: {said}")
+                self.marks += [self._clock + now - began] * len(marks)
         self._process.send_signal(signal.SIGSTOP)
         self._clock += time.perf_counter() - began
 
+    def run_until(self, marks: int) -> None:
+        """Alone. The next repetition is the first that counts."""
+        while len(self.marks) < marks:
+            if not self.marks and self._clock > _SECONDS_TO_LOAD:
+                raise TaskError(
+                    f"{self._name} shows no repetition after {_SECONDS_TO_LOAD} s. "
+                    "It must be a llama-bench that is built with BUILD_SHARED_LIBS=ON."
+                )
+            self.take_turn()
+        del self.marks[:-1]
+
     def rate(self) -> float:
-        return (len(self.starts) - 1) / (self.starts[-1] - self.starts[0])
+        return (len(self.marks) - 1) / (self.marks[-1] - self.marks[0])
 
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
+        self._errors.close()
         os.close(self._pipe)
 
 
-def speed_ratio(first: Command, second: Command, seconds: float) -> float:
-    """How many times faster the first is."""
+def rates(commands: Sequence[Command], seconds: float, warm_up: bool = True) -> list[float]:
+    """Each one's repetitions per second, when each has had `seconds` and finished one."""
     with ExitStack() as stack:
-        runners = []
-        for command in (first, second):
-            runners.append(_Runner(command))
-            stack.callback(runners[-1].close)
-        # Each loads and warms up, then waits for the other.
+        runners = [stack.enter_context(closing(_Runner(command))) for command in commands]
         for runner in runners:
-            while not runner.starts:
+            runner.run_until(3 if warm_up else 2)
+        end = time.monotonic() + seconds * len(runners)
+        # One that has finished waits for no other: a peer may take ten times as long.
+        while left := [r for r in runners if time.monotonic() < end or len(r.marks) < 2]:
+            for runner in left:
                 runner.take_turn()
-            runner.starts.clear()
-        end = time.monotonic() + seconds
-        while time.monotonic() < end or any(len(r.starts) <= MIN_REPETITIONS for r in runners):
-            for runner in runners:
-                runner.take_turn()
-        return runners[0].rate() / runners[1].rate()
+        return [runner.rate() for runner in runners]

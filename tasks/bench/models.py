@@ -1,0 +1,98 @@
+"""What the benchmark runs. Each model is made when it is first needed, and kept in the cache."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from tasks.bench import shaped_models as shaped
+from tasks.bench.shaped_models import DENSE, EXPERTS, LONG, Q4_K_M, Design, Types
+from tasks.demo.models import smollm
+from tasks.workspace import CACHE, atomic_write, output_of
+
+PROMPT, GENERATION = PHASES = ("prompt", "generation")
+ORDINARY, OTHER, SMALL = GROUPS = ("ordinary", "other", "small")
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    path: Path
+    seeded: bool = False
+    unread: float = 0  # bytes that generation does not touch
+
+    @property
+    def bytes_per_token(self) -> float:
+        return self.path.stat().st_size - self.unread
+
+
+def _seeded(name: str, design: Design, types: Types, prefix: Path) -> Model:
+    path = CACHE / "models" / f"{name}.gguf"
+    if not path.exists():
+        with atomic_write(path) as partial_file:
+            shaped.write(partial_file, design, types, prefix / "lib/llama-core/libggml-base.so")
+    return Model(name, path, True, shaped.unread_bytes(design, path.stat().st_size))
+
+
+def _smollm_q4_k_m(prefix: Path) -> Model:
+    path = smollm().with_name(smollm().name.replace("Q8_0", "Q4_K_M"))
+    if not path.exists():
+        with atomic_write(path) as partial_file:
+            quantize = prefix / "bin/llama-quantize"
+            output_of("quantize", quantize, "--allow-requantize", smollm(), partial_file, "Q4_K_M")
+    return Model("smollm2-q4_k_m", path)
+
+
+_USUAL = {PROMPT: ("-p", "128", "-n", "0"), GENERATION: ("-p", "0", "-n", "8")}
+_LONG_PROMPT = ("-p", "4096", "-n", "0")
+_QUANTIZED_CACHE = ("-ctk", "q8_0", "-ctv", "q8_0")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    group: str
+    model: Callable[[Path], Model]  # from an environment with our packages
+    phases: Mapping[str, tuple[str, ...]] = field(default_factory=_USUAL.copy)
+    warm_up: bool = True  # false where one repetition takes seconds
+    needs_depth: bool = False  # llama-bench's -d, which forks may lack
+
+    @property
+    def is_usual(self) -> bool:
+        return self.phases == _USUAL
+
+
+def _usual(name: str, group: str, design: Design, types: Types) -> Row:
+    return Row(name, group, partial(_seeded, name, design, types))
+
+
+_DENSE_Q4_K_M = _usual("dense-q4_k_m", ORDINARY, DENSE, Q4_K_M)
+_LONG = partial(_seeded, "long-q4_k_m", LONG, Q4_K_M)
+SMALLEST = Row("smollm2-q4_k_m", SMALL, _smollm_q4_k_m)
+
+ROWS = (
+    _DENSE_Q4_K_M,
+    _usual("dense-q5_k", ORDINARY, DENSE, Types(shaped.Q5_K)),
+    _usual("dense-q6_k", ORDINARY, DENSE, Types(shaped.Q6_K)),
+    _usual("dense-q3_k", ORDINARY, DENSE, Types(shaped.Q3_K)),
+    _usual("dense-iq4_xs", ORDINARY, DENSE, Types(shaped.IQ4_XS)),
+    _usual("dense-q8_0", ORDINARY, DENSE, Types(shaped.Q8_0)),
+    _usual("experts-q4_k_m", ORDINARY, EXPERTS, Q4_K_M),
+    _usual("experts-mxfp4", ORDINARY, EXPERTS, Types(shaped.MXFP4)),
+    Row("long", ORDINARY, _LONG, {PROMPT: _LONG_PROMPT}, warm_up=False),
+    Row(
+        "long-q8_0-cache", ORDINARY, _LONG, {PROMPT: _LONG_PROMPT + _QUANTIZED_CACHE}, warm_up=False
+    ),
+    _usual("dense-q4_0", OTHER, DENSE, Types(shaped.Q4_0)),
+    _usual("dense-f16", OTHER, DENSE, Types(shaped.F16)),
+    Row(
+        "after-4096",
+        OTHER,
+        _LONG,
+        {GENERATION: ("-p", "0", "-n", "64", "-d", "4096")},
+        needs_depth=True,
+    ),
+    Row("four-at-once", OTHER, _DENSE_Q4_K_M.model, {GENERATION: ("-p", "4", "-n", "0")}),
+    SMALLEST,
+    Row("smollm2-q8_0", SMALL, lambda _: Model("smollm2-q8_0", smollm())),
+)
