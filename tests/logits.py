@@ -4,7 +4,7 @@ import json
 
 from tests.installs import run
 
-ROUNDING = 1e-3  # backends differ by about 2e-4, and a fault gives about 1
+ROUNDING = 3e-3  # 8-bit activations give 2e-4 to 1e-3, and a fault gives about 1
 
 _SCRIPT = """
 import pathlib, sys

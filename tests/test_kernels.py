@@ -126,7 +126,8 @@ def test_upstreams_products_serve_where_ours_are_off_or_absent(compute, kernel, 
 def test_tuning_changes_the_code_for_every_type(compute):
     # Ours adds its terms in another order than upstream does, so the last bits differ.
     pairs = zip(compute("products", "haswell"), compute("products", "haswell", "off"), strict=True)
-    assert {one.type for one, other in pairs if one.digest != other.digest} == set(TYPES)
+    differing = {one.type for one, other in pairs if one.digest != other.digest}
+    assert differing == set(TYPES) - {"mxfp4"}  # its scales are powers of two, so both are exact
 
 
 @pytest.mark.parametrize(("value", "same_as"), [(" oFF\t", "off"), ("on", None), ("offf", None)])
