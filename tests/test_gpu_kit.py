@@ -107,8 +107,9 @@ def test_operations_pass_only_if_they_ran_on_the_gpu_and_were_right(status, outp
     assert caught.value.cause == cause
 
 
-def test_sample_leaves_out_unsupported_and_huge_cases():
-    offered = operations.cases_in(row(1) + row(2, supported=0) + row(1 << 30))
+def test_sample_leaves_out_cases_that_are_unsupported_huge_or_without_a_reference():
+    in_halves = row(3).replace("ne=", "type_b=f16,ne=")
+    offered = operations.cases_in(row(1) + row(2, supported=0) + row(1 << 30) + in_halves)
     assert operations.sample(list(offered), 10) == ["ADD(ne=[1,1])"]
 
 
@@ -287,7 +288,9 @@ def offline(on_host):
 @pytest.fixture
 def run_kit(kit, offline, tmp_path):
     def run_on(files, *arguments, **options):
-        run(*offline(files), kit / "run", "--small", *arguments, cwd=tmp_path, **options)
+        # lavapipe compiles its shaders far more slowly than a GPU's driver.
+        arguments = ("--small", "--seconds", "850", *arguments)
+        run(*offline(files), kit / "run", *arguments, cwd=tmp_path, **options)
         return json.loads((tmp_path / "gpu-kit.json").read_bytes())
 
     return run_on
@@ -352,7 +355,7 @@ def test_driver_that_hangs_fails_each_check_and_the_run_ends_in_time(run_kit, gr
 def test_what_the_kit_records_beside_an_nvidia_card_replays(
     run_kit, replay, cuda12, driver, graphics
 ):
-    """tests/recorded/stand-ins.json is a copy of the file that this writes."""
+    """tests/recorded/stand-ins.json is the file that this writes, with TESTS for pytest's folder."""
     card = replace(GEFORCE, name=H100.partition(":")[0], device=0x2330)
     variables = driver(cudart=True) | {"CUDA_HOME": cuda12.prefix}
     note = "No real GPU: lavapipe computes, and the stand-in for NVIDIA's driver cannot."

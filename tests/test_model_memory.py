@@ -103,14 +103,12 @@ def test_text_ends_with_the_commands_and_they_keep_an_odd_path(env, model, tmp_p
 def test_model_that_is_too_large_for_the_gpu_gets_the_layers_that_fit(
     auto, models, on_host, graphics
 ):
-    via = on_host(graphics(RADEON))
-    arguments = ("--skip-import", "--model", models / "dense.gguf")
-    memory = auto.verify(*arguments, via=via)["model"]["memory"]
-    assert memory["needed"]["Vulkan0"] > 4096 * 16 << 10 > memory["needed"]["Vulkan0"] / 4
-    size = memory["available"]["Vulkan0"] * 5 // 4 // (16 << 10)
-    evidence = only_fault(auto.verify(*arguments, "--ctx-size", size, via=via, status=3))[
-        "evidence"
-    ]
-    assert (evidence["device"], evidence["needed"] > evidence["available"]) == ("Vulkan0", True)
+    host = {"via": on_host(graphics(RADEON)), "env": {"STAND_IN_VULKAN_BYTES": 400 * MIB}}
+    # The cache alone takes 512 MiB. The limit on time is for lavapipe, which then runs the model.
+    arguments = ("--model", models / "dense.gguf", "--ctx-size", 32768, "--timeout", 800)
+    report = auto.verify("--skip-import", *arguments, status=3, **host)
+    memory, evidence = report["model"]["memory"], only_fault(report)["evidence"]
+    assert memory["needed"]["Vulkan0"] > 512 * MIB > memory["available"]["Vulkan0"] == 400 * MIB
+    assert evidence["device"] == "Vulkan0"
     assert 0 < evidence["gpu_layers"] <= SHAPE.layers
-    assert size / 2 < evidence["largest_context"] < size
+    assert 8192 < evidence["largest_context"] < 400 * MIB // (16 << 10)

@@ -6,6 +6,7 @@
 //   MINOR, HAS_16_BITS      its Vulkan 1.MINOR, and whether it has the storage that ggml needs
 //   NODE                    the device file without which it does not start, as a real driver
 // STAND_IN_VULKAN_START, "hang" or "crash", says how vkCreateInstance ends.
+// STAND_IN_VULKAN_BYTES is the memory that it claims, in place of the host's.
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,6 +19,8 @@ static PFN_vkCreateInstance               create_instance;
 static PFN_vkGetPhysicalDeviceProperties  get_properties;
 static PFN_vkGetPhysicalDeviceProperties2 get_properties2;
 static PFN_vkGetPhysicalDeviceFeatures2   get_features2;
+
+static PFN_vkGetPhysicalDeviceMemoryProperties2 get_memory2;
 
 static void * lavapipe(const char * name) {
     return dlsym(dlopen(LAVAPIPE, RTLD_NOW | RTLD_NODELETE), name);
@@ -70,6 +73,20 @@ static void list_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures2 * f
     }
 }
 
+static void describe_memory(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties2 * memory) {
+    get_memory2(device, memory);
+    const char * bytes = getenv("STAND_IN_VULKAN_BYTES");
+    if (!bytes) {
+        return;
+    }
+    memory->memoryProperties.memoryHeaps[0].size = strtoull(bytes, NULL, 10);
+    for (VkBaseOutStructure * more = memory->pNext; more; more = more->pNext) {
+        if (more->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT) {
+            ((VkPhysicalDeviceMemoryBudgetPropertiesEXT *) more)->heapUsage[0] = 0;
+        }
+    }
+}
+
 PFN_vkVoidFunction vk_icdGetInstanceProcAddr(VkInstance instance, const char * name) {
     const PFN_vkVoidFunction found = ((PFN_vkGetInstanceProcAddr) lavapipe("vk_icdGetInstanceProcAddr"))(instance, name);
     if (found && strcmp(name, "vkCreateInstance") == 0) {
@@ -87,6 +104,10 @@ PFN_vkVoidFunction vk_icdGetInstanceProcAddr(VkInstance instance, const char * n
     if (found && strstr(name, "vkGetPhysicalDeviceFeatures2") == name) {
         get_features2 = (PFN_vkGetPhysicalDeviceFeatures2) found;
         return (PFN_vkVoidFunction) list_features;
+    }
+    if (found && strstr(name, "vkGetPhysicalDeviceMemoryProperties2") == name) {
+        get_memory2 = (PFN_vkGetPhysicalDeviceMemoryProperties2) found;
+        return (PFN_vkVoidFunction) describe_memory;
     }
     return found;
 }

@@ -101,7 +101,7 @@ def _test(kit: Path, halves: Sequence[Half], args: argparse.Namespace, scratch: 
         "halves": {half.backend: half.describe() for half in halves},
         **_describe_host(kit, args.seconds * _DRIVERS_SHARE),
     }
-    words = private_words(kit)
+    words = private_words(kit) | {str(scratch): "SCRATCH"}
 
     def save() -> bool:
         """After each check, so that a run which is cut off leaves what it had."""

@@ -52,7 +52,14 @@ def cases_in(output: str) -> Iterator[Case]:
 def _is_eligible(case: Case) -> bool:
     numbers = re.findall(r"(?<=[=\[,])[1-9]\d*(?=[,\]]|$)", _NO_WORK.sub("", case.parameters))
     can_be_named = "(" not in case.parameters
-    return case.supported and can_be_named and math.prod(map(int, numbers)) <= _MAX_WORK
+    # A model's activations are F32, and for most weights the CPU has no reference with others.
+    has_reference = not re.search(r"\btype_b=(?!f32\b)", case.parameters)
+    return (
+        case.supported
+        and can_be_named
+        and has_reference
+        and math.prod(map(int, numbers)) <= _MAX_WORK
+    )
 
 
 def sample(offered: Sequence[Case], count: int) -> list[str]:

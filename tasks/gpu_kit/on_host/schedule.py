@@ -45,7 +45,7 @@ def plan(halves: Sequence[Checks]) -> list[Step]:
         *each("verify", Checks.verify, 7, needs_plugin=False),
         *each("decisions", Checks.decisions, 3, needs_plugin=False),
         *each("hidden-device", Checks.hidden_device, 2),
-        *each("binding", Checks.binding, 3),
+        *each("binding", Checks.binding, 4),
         *each("forked-child", Checks.forked_child, 3),
         Step(Result("cpu", "bench"), halves[0].bench_on_cpu, 8, needs_plugin=False),
         *each("bench", Checks.bench, 5),
