@@ -355,7 +355,7 @@ def test_driver_that_hangs_fails_each_check_and_the_run_ends_in_time(run_kit, gr
 def test_what_the_kit_records_beside_an_nvidia_card_replays(
     run_kit, replay, cuda12, driver, graphics
 ):
-    """tests/recorded/stand-ins.json is the file that this writes, with TESTS for pytest's folder."""
+    """tests/recorded/stand-ins.json is what this writes, with TESTS for pytest's folder."""
     card = replace(GEFORCE, name=H100.partition(":")[0], device=0x2330)
     variables = driver(cudart=True) | {"CUDA_HOME": cuda12.prefix}
     note = "No real GPU: lavapipe computes, and the stand-in for NVIDIA's driver cannot."
