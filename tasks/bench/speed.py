@@ -80,7 +80,7 @@ def measure(
     programs = [*ours, *(pair.theirs for pair in pairs.values())]
     ratios = []
     for phase, options in row.phases.items() if pairs else ():
-        arguments = ("-m", row.model(prefix).path, "-t", str(threads), *options)
+        arguments: Command = ("-m", row.model(prefix).path, "-t", str(threads), *options)
         commands = [(*program, *arguments) for program in programs]
         # Each round starts the programs anew, so where their memory lies is part of the spread.
         found = [rates(commands, seconds, row.warm_up) for _ in range(rounds)]
