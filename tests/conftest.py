@@ -11,7 +11,7 @@ from tests import stand_in
 from tests.installs import BARE, CHANNEL, LEVELS, Env, create, link_channel
 from tests.places import place
 from tests.rendered import render
-from tests.stand_in.vulkan import Graphics
+from tests.stand_in.vulkan import GEFORCE, IRIS, RADEON, Graphics
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -110,14 +110,20 @@ def graphics(shared, installed):
 
 
 @pytest.fixture(scope="session")
-def compiled_shaders(shared, installed):
-    """lavapipe compiles the trial's for half a minute, and two at once would miss its deadline."""
+def compiled_shaders(shared, installed, graphics, tmp_path_factory):
+    """lavapipe compiles the trial's for half a minute, and a busy host would miss its deadline."""
 
     def compile_in(folder):
         env = installed("vulkan", "llama-core-vulkan", "llama-core-python", "mesa-lavapipe")
         (lavapipe,) = env.prefix.glob("share/vulkan/icd.d/lvp_icd*.json")
         variables = {"VK_DRIVER_FILES": lavapipe, "GGML_VK_VISIBLE_DEVICES": 0}
-        env.verify("--timeout", 800, env=variables | {"MESA_SHADER_CACHE_DIR": folder})
+        cache = {"MESA_SHADER_CACHE_DIR": folder}
+        env.verify("--timeout", 800, env=variables | cache)
+        # ggml picks other shaders for a GPU.
+        auto = installed("auto", "llama-core-python")
+        for gpu in (RADEON, GEFORCE, IRIS):
+            via = place(tmp_path_factory.mktemp("host"), graphics(gpu))
+            auto.verify("--timeout", 800, env=cache | {"LLAMA_CORE_ACCELERATOR": "vulkan"}, via=via)
 
     BARE["MESA_SHADER_CACHE_DIR"] = str(shared("shaders", compile_in))
 

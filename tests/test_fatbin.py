@@ -3,7 +3,7 @@
 import pytest
 
 from tasks.accelerators.cuda import ACCELERATOR
-from tasks.audit.fatbin import compression_faults
+from tasks.audit.fatbin import compression_faults, full_names
 from tests.installs import TOOLS, run, tool
 
 PTX = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry kernel() { ret; }\n"
@@ -20,10 +20,11 @@ def plugin(installed, tmp_path):
     """A library with one source file's device code for each list of fatbinary's options."""
     programs = installed("nvcc", "cuda-nvcc-tools=12.9", channels=["conda-forge"]).prefix / "bin"
     (tmp_path / "code.ptx").write_text(PTX)
-    run(programs / "ptxas", "-arch=sm_90", "code.ptx", "-o", "code.cubin", cwd=tmp_path)
-    images = ("--image3=kind=elf,sm=90,file=code.cubin", "--image3=kind=ptx,sm=80,file=code.ptx")
 
-    def get(*files):
+    def get(*files, chip="90"):
+        run(programs / "ptxas", f"-arch=sm_{chip}", "code.ptx", "-o", "code.cubin", cwd=tmp_path)
+        code = f"--image3=kind=elf,sm={chip},file=code.cubin"
+        images = (code, "--image3=kind=ptx,sm=80,file=code.ptx")
         lines = ['.section .nv_fatbin, "a"']
         for number, options in enumerate(files):
             run(programs / "fatbinary", f"--create={number}", *options, *images, cwd=tmp_path)
@@ -50,6 +51,11 @@ def plugin(installed, tmp_path):
 def test_machine_code_must_be_compressed_for_the_oldest_driver(plugin, files, floor, faults):
     manifest = {"machine_code": ["90"], "ptx": ["80"], "driver_floor": floor}
     assert list(ACCELERATOR.plugin_faults(manifest, plugin(*files))) == faults
+
+
+@pytest.mark.parametrize("chip", ["120", "120a"])
+def test_code_for_one_chip_is_told_from_its_familys(plugin, chip):
+    assert full_names(plugin([ALL], chip=chip), "120") == {chip}
 
 
 def test_plugin_without_device_code_is_a_fault(plugin):

@@ -128,14 +128,16 @@ class Cuda(Accelerator):
         return "NVIDIA" if _NVIDIAS.match(file_name) else None
 
     def plugin_faults(self, manifest: Mapping[str, Any], plugin: Path) -> Iterator[str]:
+        # Only the audit's environment has what this module imports.
+        from tasks.audit.fatbin import compression_faults, full_names
+
         for field, option in (("machine_code", "--list-elf"), ("ptx", "--list-ptx")):
             listing = subprocess.run(["cuobjdump", option, plugin], capture_output=True, text=True)
             found = set(re.findall(r"sm_(\w+)\.", listing.stdout))
+            if field == "machine_code":
+                found = {full for name in found for full in full_names(plugin, name)}
             if found != set(manifest[field]):
                 yield f"its {field} is {sorted(found)}, and the manifest says {manifest[field]}"
-
-        # Only the audit's environment has what this module imports.
-        from tasks.audit.fatbin import compression_faults
 
         yield from compression_faults(plugin, parse_version(manifest["driver_floor"]))
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ _CONTAINER = struct.Struct("<I2xHQ")  # magic, size of this header, size of the 
 _IMAGE = struct.Struct("<H2xIQ12xI8xQ")  # kind, size of this header, size, architecture, flags
 _MACHINE_CODE = 2
 _LZ4, _ZSTANDARD = 0x2000, 0x8000
+_FOR_ONE_CHIP = 0x100000
 
 _FIRST_TO_READ_ZSTANDARD = (12, 4)
 
@@ -50,6 +52,16 @@ def images_in(plugin: Path) -> Iterator[Image]:
                     raise ValueError(f"no image starts at byte {position}")
                 yield Image(kind == _MACHINE_CODE, architecture, flags)
                 position += header + size
+
+
+def full_names(plugin: Path, name: str) -> set[str]:
+    """What a name of machine code stands for: cuobjdump 12 drops the "a" from CUDA 13's 120a."""
+    found = set()
+    with suppress(ValueError, struct.error):  # compression_faults() reports those
+        for image in images_in(plugin):
+            if image.is_machine_code and str(image.architecture) == name:
+                found.add(name + "a" * bool(image.flags & _FOR_ONE_CHIP))
+    return found or {name}
 
 
 def _names(images: list[Image]) -> str:
