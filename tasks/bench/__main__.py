@@ -73,7 +73,7 @@ def _costs(prefix: Path, models: Sequence[Model], threads: int) -> dict[str, Any
             "{:.0f} / {:.0f}".format(*run.prompt_tokens_per_second),
             "{:.1f} / {:.1f}".format(*run.generated_tokens_per_second),
             "{:.0%} / {:.0%}".format(*run.share_of_bandwidth),
-            "{:.0f} / {:.0f} ({:.0f})".format(*run.peak_mib),
+            "{:.0f} / {:.0f} ({:.0f})".format(*run.peak_mib, run.native_peak_mib_without_repacking),
             "{:.0f} / {:.0f}".format(*run.first_token_ms),
         )
     plain = environment("plain", "llama-core=*=cpu*")

@@ -28,7 +28,7 @@ def price(model: Model, threads: int) -> Price:
     prefixes = environment("auto", "llama-core-auto"), environment("plain", "llama-core=*=cpu*")
     starts = [costs.first_token(prefix / "bin", model, threads) for prefix in prefixes]
     times = costs.milliseconds(starts, _STARTS)
-    peaks = [statistics.median(costs.with_peak(c)[1] for _ in range(_PEAKS)) for c in starts]
+    peaks = [statistics.median(costs.peak_mib(c) for _ in range(_PEAKS)) for c in starts]
     hooks = costs.activation_ms(prefixes)
     sizes = [costs.download_mib(prefix) for prefix in prefixes]
     return Price(*((auto, cpu) for auto, cpu in (times, peaks, hooks, sizes)))

@@ -23,8 +23,9 @@ class Alone:
     prompt_tokens_per_second: tuple[float, float]
     generated_tokens_per_second: tuple[float, float]
     share_of_bandwidth: tuple[float, float]
-    peak_mib: Sequence[float]  # the third is the native build's without repacking
+    peak_mib: tuple[float, float]
     first_token_ms: tuple[float, float]
+    native_peak_mib_without_repacking: float
 
 
 def bandwidth(threads: int) -> float:
@@ -49,12 +50,13 @@ def milliseconds(commands: Sequence[Command], runs: int) -> list[float]:
     return [statistics.median(found) for found in times]
 
 
-def with_peak(command: Command) -> tuple[str, float]:
-    """Its output, and its peak resident MiB."""
+def peak_mib(command: Command) -> float:
+    """Its peak resident size."""
     # Through a small program, since a child's peak starts at its parent's.
     with tempfile.NamedTemporaryFile() as kib:
         measured = ("time", "--format=%M", f"--output={kib.name}", *command)
-        return output_of(f"run {command[0]}", *measured), int(kib.read()) / 1024
+        output_of(f"run {command[0]}", *measured)
+        return int(kib.read()) / 1024
 
 
 def _speeds(folder: Path, model: Model, threads: int) -> list[float]:
@@ -75,9 +77,12 @@ def alone(ours: Path, native: Path, model: Model, threads: int, limit: float) ->
     prompt, generation = zip(*(_speeds(f, model, threads) for f in (ours, native)), strict=True)
     our_start, its_start = (first_token(f, model, threads) for f in (ours, native))
     starts = milliseconds([our_start, its_start], 7)
-    peaks = [with_peak(c)[1] for c in (our_start, its_start, [*its_start, "--no-repack"])]
+    peaks = peak_mib(our_start), peak_mib(its_start)
+    plain = peak_mib([*its_start, "--no-repack"])
     first, second = (rate * model.bytes_per_token / limit for rate in generation)
-    return Alone(model.name, prompt, generation, (first, second), peaks, (starts[0], starts[1]))
+    return Alone(
+        model.name, prompt, generation, (first, second), peaks, (starts[0], starts[1]), plain
+    )
 
 
 def activation_ms(prefixes: Sequence[Path]) -> list[float]:

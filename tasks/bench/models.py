@@ -55,7 +55,11 @@ class Row:
     model: Callable[[Path], Model]  # from an environment with our packages
     phases: Mapping[str, tuple[str, ...]] = field(default_factory=_USUAL.copy)
     warm_up: bool = True  # false where one repetition takes seconds
-    needs_depth: bool = False  # llama-bench's -d, which forks may lack
+
+    @property
+    def needs_depth(self) -> bool:
+        """Forks of llama-bench may lack that option."""
+        return any("-d" in options for options in self.phases.values())
 
     @property
     def is_usual(self) -> bool:
@@ -85,13 +89,7 @@ ROWS = (
     ),
     _usual("dense-q4_0", OTHER, DENSE, Types(shaped.Q4_0)),
     _usual("dense-f16", OTHER, DENSE, Types(shaped.F16)),
-    Row(
-        "after-4096",
-        OTHER,
-        _LONG,
-        {GENERATION: ("-p", "0", "-n", "64", "-d", "4096")},
-        needs_depth=True,
-    ),
+    Row("after-4096", OTHER, _LONG, {GENERATION: ("-p", "0", "-n", "64", "-d", "4096")}),
     Row("four-at-once", OTHER, _DENSE_Q4_K_M.model, {GENERATION: ("-p", "4", "-n", "0")}),
     SMALLEST,
     Row("smollm2-q8_0", SMALL, lambda _: Model("smollm2-q8_0", smollm())),
