@@ -100,7 +100,9 @@ def test_products_are_right_at_every_edge_of_a_tile(compute, code):
     plain = {(case.type, case.form) for case in cases if case.place == "CPU"}
     assert plain == set(itertools.product(TYPES, FORMS))
     # A program may put weights there by name.
-    assert {case.type for case in cases if case.place == "CPU_REPACK"} >= {"q4_0", "q4_K"}
+    repacked = [case for case in cases if case.place == "CPU_REPACK"]
+    assert {case.type for case in repacked} >= {"q4_0", "iq4_nl", "mxfp4", "q4_K"}
+    assert wrong(repacked) == []
     # Pairs that overflowed 16 bits would be wrong by a half.
     assert wrong(cases, 1 / 126) == []
     limited = () if "VNNI" in code or code in WITH_VNNI else ("q8_0", "iq4_nl", "iq4_xs")
@@ -118,9 +120,9 @@ def test_attention_is_right_for_every_type_of_cache(compute, code):
 @pytest.mark.parametrize(("kernel", "tuning"), [("haswell", "off"), ("ivybridge", None)])
 def test_upstreams_products_serve_where_ours_are_off_or_absent(compute, kernel, tuning):
     cases = compute("products", kernel, tuning)
-    # Upstream rounds the activations' sums to 16 bits for the two types that need them.
-    assert wrong(case for case in cases if case.type not in ("q4_1", "q5_1")) == []
-    assert wrong(cases, 1e-3) == []
+    plain = {(case.type, case.form) for case in cases if case.place == "CPU"}
+    assert plain == set(itertools.product(TYPES, FORMS))
+    assert wrong(cases) == []
 
 
 def test_tuning_changes_the_code_for_every_type(compute):
