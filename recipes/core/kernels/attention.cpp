@@ -1,11 +1,11 @@
 // Shares attention among the threads. The queries of all heads that read one head of the cache go together.
+#include "ggml-impl.h"
 #include "jobs.h"
 #include "operations.h"
 
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <cstring>
 
 namespace llama_core {
 namespace {
@@ -35,12 +35,6 @@ struct plan {
     int64_t part_floats() const { return 2 + v->ne[0]; }
 };
 
-float parameter(const ggml_tensor * op, int index) {
-    float value;
-    memcpy(&value, op->op_params + index, sizeof(value));
-    return value;
-}
-
 enum { SCALE, ALIBI_BIAS, SOFT_CAP, MOST_VISIBLE = 4 };
 
 // Some models let a token see only a few scattered positions. Upstream can visit only those,
@@ -58,7 +52,7 @@ bool is_ours(const ggml_tensor * op) {
     };
     return !ggml_is_empty(op) && !ggml_is_empty(k) && is_readable(k) && is_readable(v) && k->ne[2] == v->ne[2] &&
            q->type == GGML_TYPE_F32 && q->nb[0] == sizeof(float) && ggml_is_contiguous(op) &&
-           parameter(op, ALIBI_BIAS) == 0 && parameter(op, SOFT_CAP) == 0 && !is_sparse(op) &&
+           ggml_get_op_params_f32(op, ALIBI_BIAS) == 0 && ggml_get_op_params_f32(op, SOFT_CAP) == 0 && !is_sparse(op) &&
            q->ne[1] * (q->ne[2] / k->ne[2]) >= attention_code().fewest_queries;
 }
 
@@ -109,7 +103,7 @@ void run_job(const plan & p, int64_t job, float * scratch, float * partial) {
     const auto    key_of = [&](int64_t i) { return std::min(p.positions, steps * i / p.parts * KEY_STEP); };
     const char *  places = p.places ? (const char *) p.places->data + sequence * p.places->nb[1] : nullptr;
     attention_code().attend({ head_of(p.k, p.q, cache, sequence), head_of(p.v, p.q, cache, sequence),
-                              (const int32_t *) places, key_of(part), key_of(part + 1), parameter(p.op, SCALE), queries,
+                              (const int32_t *) places, key_of(part), key_of(part + 1), ggml_get_op_params_f32(p.op, SCALE), queries,
                               count, scratch });
 
     for (const query * each = queries; each < queries + count; each++) {

@@ -18,8 +18,4 @@ extern const operation DENSE;      // GGML_OP_MUL_MAT
 extern const operation EXPERTS;    // GGML_OP_MUL_MAT_ID
 extern const operation ATTENTION;  // GGML_OP_FLASH_ATTN_EXT
 
-constexpr int64_t divide_up(int64_t count, int64_t by) {
-    return (count + by - 1) / by;
-}
-
 }  // namespace llama_core

@@ -5,6 +5,10 @@
 
 namespace llama_core {
 
+constexpr int64_t divide_up(int64_t count, int64_t by) {
+    return (count + by - 1) / by;
+}
+
 // One token's quantized activations, and where its results go.
 struct column {
     const char * in;

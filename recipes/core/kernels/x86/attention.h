@@ -160,7 +160,7 @@ inline void expand_tile(const attention & job, int64_t key, int64_t keys, float 
 template <int V> void attend_in(const attention & job) {
     constexpr int QUERIES = strip<V>::QUERIES;
     strip<V>      strips[V == 1 ? 1 : MAX_QUERIES / QUERIES];
-    const int64_t count = (job.query_count + QUERIES - 1) / QUERIES, widths = job.keys.width + job.values.width;
+    const int64_t count = divide_up(job.query_count, QUERIES), widths = job.keys.width + job.values.width;
     float *const k = job.scratch + MAX_QUERIES * widths, *const values = k + KEY_STEP * (job.keys.width + ROW_PADDING);
 
     for (int64_t i = 0; i < count; i++) {

@@ -38,9 +38,9 @@ template <typename Type> void panels(const product & p) {
                                                              tile<Form, 3>::multiply, tile<Form, 4>::multiply };
     panel_block<Form>                            panel[SLICE];
 
-    const int64_t blocks = p.depth / Type::SIZE, slices = (blocks + SLICE - 1) / SLICE;
-    const int64_t bands    = (p.end_row - p.first_row + PANEL_ROWS - 1) / PANEL_ROWS;
-    const int64_t tiles    = (p.column_count + TILE_COLUMNS - 1) / TILE_COLUMNS;
+    const int64_t blocks = p.depth / Type::SIZE, slices = divide_up(blocks, SLICE);
+    const int64_t bands    = divide_up(p.end_row - p.first_row, PANEL_ROWS);
+    const int64_t tiles    = divide_up(p.column_count, TILE_COLUMNS);
     // Few columns wait for the weights, which come fastest row by row. Many wait for the activations,
     // so one slice of those serves all rows while it is in the cache.
     const bool    by_row   = p.column_count <= 8 * TILE_COLUMNS;
