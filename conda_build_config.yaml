@@ -23,6 +23,20 @@ c_stdlib_version:              # [unix]
 cuda_compiler:
   - cuda-nvcc
 
+# MinGW, with which Linux cross-compiles for Windows.
+m2w64_c_compiler:              # [win]
+  - gcc                        # [win]
+m2w64_c_compiler_version:      # [win]
+  - "15"                       # [win]
+m2w64_cxx_compiler:            # [win]
+  - gxx                        # [win]
+m2w64_cxx_compiler_version:    # [win]
+  - "15"                       # [win]
+m2w64_c_stdlib:                # [win]
+  - m2w64-sysroot              # [win]
+m2w64_c_stdlib_version:        # [win]
+  - "12"                       # [win]
+
 # The accelerator axis. The build task replaces "None" with each toolkit in variants/.
 cuda_compiler_version:
   - "None"

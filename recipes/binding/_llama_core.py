@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,32 @@ class LlamaCoreWarning(RuntimeWarning):
 
 class RequirementError(RuntimeError, ValueError):
     """LLAMA_CORE_REQUIRE is not met. Also a ValueError, as for any model that does not load."""
+
+
+class _Refusal(ctypes.Structure):
+    """As in the core's windows/open.h."""
+
+    _fields_ = (("is_missing", ctypes.c_int), ("blamed_and_detail", ctypes.c_char * 4096 * 2))
+
+
+def open_on_windows(name: str, folder: Path) -> ctypes.CDLL | None:
+    """With each DLL that it imports, by full path. None elsewhere, and for another's core."""
+    opener = folder.absolute() / "ggml-open.dll"
+    if sys.platform != "win32" or (folder != LIBRARY_DIR and not opener.exists()):
+        return None
+    runtime_dir = LIBRARY_DIR.parents[1] / "bin"
+    # numpy's MKL would look for this on PATH, and crash in an environment that is not activated.
+    with suppress(OSError):
+        ctypes.CDLL(str(runtime_dir / "libomp.dll"))
+    path, why = folder.resolve() / f"{name}.dll", _Refusal()
+    function = ctypes.CDLL(str(opener)).llama_core_open
+    function.restype = ctypes.c_void_p
+    if function(str(path), str(runtime_dir), ctypes.byref(why)):
+        return ctypes.CDLL(str(path))
+    code = "library-missing" if why.is_missing else "library-unloadable"
+    detail = why.blamed_and_detail[1].value.decode(errors="replace")
+    error = RuntimeError if path.exists() else FileNotFoundError  # as upstream's
+    raise error(f"llama-core: error[{code}]: {detail}. For the fix, run: llama-core verify")
 
 
 def _loader(core: ctypes.CDLL) -> ctypes.CDLL | None:
@@ -106,6 +133,8 @@ def usable_cpus(core: ctypes.CDLL) -> int:
 
 def usable_cores(core: ctypes.CDLL) -> int:
     """The same, but no more than the physical cores: generation gains nothing from siblings."""
+    if (loader := _loader(core)) and hasattr(loader, "llama_core_core_budget"):
+        return int(loader.llama_core_core_budget())
     siblings = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings")
     cores = len({path.read_bytes() for path in siblings})
     cpus = usable_cpus(core)

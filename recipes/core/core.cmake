@@ -30,6 +30,9 @@ function(llama_core_adjust_programs)
   endif()
   include(${LLAMA_CORE_RECIPE_DIR}/tools.cmake)
   include(${LLAMA_CORE_RECIPE_DIR}/batches.cmake)
+  if(WIN32)
+    include(${LLAMA_CORE_RECIPE_DIR}/windows/windows.cmake)
+  endif()
 endfunction()
 
 # Upstream defines those targets after this point.

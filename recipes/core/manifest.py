@@ -5,12 +5,14 @@ import json
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 PREFIX = Path(os.environ["PREFIX"])
-ROOT = Path(os.environ.get("LIBRARY_PREFIX", PREFIX))  # on Windows, the folder Library
+IS_WINDOWS = os.environ["target_platform"].startswith("win-")  # noqa: SIM112
+ROOT = PREFIX / "Library" if IS_WINDOWS else PREFIX
 
 
 def source_commit() -> str:
@@ -55,36 +57,39 @@ def flat_lines(manifest: dict[str, Any]) -> Iterator[str]:
     yield "end\n"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, fromfile_prefix_chars="@")
-    parser.add_argument("package")
-    parser.add_argument("kind", choices=["core", "tools", "level", "plugin"])
-    parser.add_argument("patterns", nargs="*", help="the package's programs and libraries")
-    parser.add_argument("--fields", type=json.loads, default={}, help="more, as JSON or @FILE")
-    args = parser.parse_args()
-
+def write_manifest(package: str, kind: str, patterns: list[str], fields: dict[str, Any]) -> None:
     files: list[Path] = []
-    for pattern in args.patterns:
+    for pattern in patterns:
         matches = sorted(ROOT.glob(pattern))
         if not matches:
-            parser.error(f"the build installed no {pattern}")
+            sys.exit(f"the build installed no {pattern}")
         files += matches
     manifest = {
         "schema": 1,
-        "kind": args.kind,
-        "package": args.package,
+        "kind": kind,
+        "package": package,
         "version": os.environ["PKG_VERSION"],
         "source_commit": source_commit(),
         "files": [file.relative_to(PREFIX).as_posix() for file in files],
-        **args.fields,
+        **fields,
     }
-    if args.kind == "core":
+    if kind == "core":
         manifest["kernels"] = kernels(files)
 
-    target = ROOT / "share/llama-core" / f"{args.package}.json"
+    target = ROOT / "share/llama-core" / f"{package}.json"
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(json.dumps(manifest, indent=2) + "\n")
     target.with_suffix(".flat").write_bytes("".join(flat_lines(manifest)).encode())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, fromfile_prefix_chars="@")
+    parser.add_argument("package")
+    parser.add_argument("kind", choices=["level", "plugin"])
+    parser.add_argument("patterns", nargs="*", help="the package's libraries")
+    parser.add_argument("--fields", type=json.loads, default={}, help="more, as JSON or @FILE")
+    args = parser.parse_args()
+    write_manifest(args.package, args.kind, args.patterns, args.fields)
 
 
 if __name__ == "__main__":

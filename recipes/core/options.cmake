@@ -3,6 +3,7 @@ macro(choose name value)
   set(${name} ${value} CACHE STRING "" FORCE)  # over conda's CMAKE_ARGS
 endmacro()
 
+choose(BUILD_SHARED_LIBS ON)                        # upstream turns it off for MinGW
 choose(CMAKE_BUILD_TYPE Release)
 choose(CMAKE_INSTALL_LIBDIR lib/llama-core)         # private folders: we install beside any other ggml
 choose(CMAKE_INSTALL_INCLUDEDIR include/llama-core)

@@ -1,3 +1,7 @@
+context:
+  # For Windows, Linux cross-compiles with MinGW, and Windows itself compiles with clang.
+  mingw: ${{ win and build_platform != target_platform }}
+
 recipe:
   name: libllama-core-split
   version: ${{ source_version }}
@@ -21,22 +25,34 @@ outputs:
       name: core
     requirements:
       build:
-        - ${{ compiler("c") }}
-        - ${{ compiler("cxx") }}
-        - ${{ stdlib("c") }}
+        - if: mingw
+          then:
+            - ${{ compiler("m2w64_c") }}
+            - ${{ compiler("m2w64_cxx") }}
+            - ${{ stdlib("m2w64_c") }}
+          else:
+            - ${{ compiler("c") }}
+            - ${{ compiler("cxx") }}
+            - ${{ stdlib("c") }}
         - cmake
         - git
         - ninja
         - nodejs
         - python
-        - if: win
-          then: clangxx
+        - if: win and not mingw
+          then:
+            - clangxx
+            - lld
+            - llvm-tools
       host:
-        - ${{ "libgomp" if linux else "llvm-openmp" }}
+        - if: linux or mingw
+          then: libgomp
+        - if: win and not mingw
+          then: llvm-openmp
         - openssl
     build:
       script:
-        file: build-core.${{ "bat" if win else "sh" }}
+        file: build-core.${{ "bat" if win and not mingw else "sh" }}
         env:
           # The staging cache does not look inside scripts and patches.
           INPUTS_DIGEST: ${{ inputs_digest }}
@@ -105,8 +121,8 @@ outputs:
             - lib/llama-core/libllama-*
             - share/llama-core/llama-core-tools.{flat,json}
           else:
-            - Library/bin/*.bat
-            - Library/lib/llama-core/{*.exe,llama-*.dll}
+            - Library/bin/*.exe
+            - Library/lib/llama-core/llama-*.dll
             - Library/share/llama-core/llama-core-tools.{flat,json}
     requirements:
       run:

@@ -17,14 +17,18 @@ def architectures(plugin: Path, listing: str) -> list[str]:
     return sorted(names, key=lambda name: (int(name.rstrip("af")), name))
 
 
-def runtime(plugin: Path) -> list[str]:
-    """The toolkit's libraries that it links, in load order: cuBLAS needs cuBLASLt."""
+def links(plugin: Path) -> str:
     if plugin.suffix == ".dll":
-        linked = output_of("dumpbin", "/dependents", plugin)
-    else:
-        linked = output_of(os.environ["READELF"], "--dynamic", plugin)
+        return output_of("dumpbin", "/dependents", plugin)
+    return output_of(os.environ["READELF"], "--dynamic", plugin)
+
+
+def runtime(linked: str) -> list[str]:
+    """The toolkit's libraries in that listing, in load order: cuBLAS needs cuBLASLt."""
     names = re.findall(r"(?:lib)?cu(?:dart|blas|blasLt)(?:\.so\.\d+|64_\d+\.dll)", linked)
-    return sorted(names, reverse=True)
+    # On Windows only cuBLAS imports it, and would look for it on PATH.
+    names += [name.replace("cublas64", "cublasLt64") for name in names]
+    return sorted(set(names), reverse=True)
 
 
 def main() -> None:
@@ -37,7 +41,7 @@ def main() -> None:
         "driver_floor": os.environ["CUDA_DRIVER_FLOOR"],
         "machine_code": architectures(plugin, "--list-elf"),
         "ptx": architectures(plugin, "--list-ptx"),
-        "runtime": runtime(plugin),
+        "runtime": runtime(links(plugin)),
     }
     print(json.dumps(fields))
 

@@ -8,6 +8,9 @@ for field in "package=${PKG_NAME}" "version=${PKG_VERSION}" ${FIELDS}; do
   flat+=$'\n'"${field/=/ }"
 done
 
-mkdir -p "${PREFIX}/share/llama-core"
-echo "{${json}}" > "${PREFIX}/share/llama-core/${PKG_NAME}.json"
-printf '%s\nend\n' "${flat}" > "${PREFIX}/share/llama-core/${PKG_NAME}.flat"
+share="${PREFIX}/share/llama-core"
+# shellcheck disable=SC2154  # the builder sets target_platform
+[[ "${target_platform}" != win-64 ]] || share="${PREFIX}/Library/share/llama-core"
+mkdir -p "${share}"
+echo "{${json}}" > "${share}/${PKG_NAME}.json"
+printf '%s\nend\n' "${flat}" > "${share}/${PKG_NAME}.flat"

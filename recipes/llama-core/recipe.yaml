@@ -17,7 +17,7 @@ outputs:
       variant:
         down_prioritize_variant: ${{ 1 if row_unasked == "no" else 0 }}
       script:
-        file: manifest.${{ "bat" if win else "sh" }}
+        file: manifest.${{ "bat" if build_platform == "win-64" else "sh" }}
         env:
           FIELDS: kind=variant variant=${{ row_variant }} accelerator=${{ row_accelerator }} runtime=${{ row_runtime }} optional=${{ row_optional }}
           INPUTS_DIGEST: ${{ inputs_digest }}
@@ -41,7 +41,7 @@ outputs:
     build:
       number: ${{ build_revision | int }}
       script:
-        file: manifest.${{ "bat" if win else "sh" }}
+        file: manifest.${{ "bat" if build_platform == "win-64" else "sh" }}
         env:
           FIELDS: kind=pin variant=${{ row_variant }}
           INPUTS_DIGEST: ${{ inputs_digest }}

@@ -5,6 +5,8 @@ package:
 source:
   url: ${{ env.get("LLAMA_CORE_SOURCE_URL") }}
   sha256: ${{ source_sha256 }}
+  patches:
+    - patches/0001-compile-the-shaders-for-a-metal-with-bfloat.patch
 
 build:
   number: ${{ build_revision | int }}

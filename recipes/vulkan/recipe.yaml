@@ -1,3 +1,7 @@
+context:
+  # For Windows, Linux cross-compiles with MinGW, and Windows itself compiles with MSVC.
+  mingw: ${{ win and build_platform != target_platform }}
+
 package:
   name: libllama-core-vulkan
   version: ${{ source_version }}
@@ -9,25 +13,43 @@ source:
 build:
   number: ${{ build_revision | int }}
   script:
-    file: build.${{ "bat" if win else "sh" }}
+    file: build.${{ "bat" if win and not mingw else "sh" }}
     env:
       INPUTS_DIGEST: ${{ inputs_digest }}
+  dynamic_linking:
+    missing_dso_allowlist:
+      - if: mingw
+        then: "*vulkan-1.dll"
 
 requirements:
   build:
-    - ${{ compiler("c") }}
-    - ${{ compiler("cxx") }}
-    - ${{ stdlib("c") }}
+    - if: mingw
+      then:
+        - ${{ compiler("m2w64_c") }}
+        - ${{ compiler("m2w64_cxx") }}
+        - ${{ stdlib("m2w64_c") }}
+      else:
+        - ${{ compiler("c") }}
+        - ${{ compiler("cxx") }}
+        - ${{ stdlib("c") }}
     - cmake
     - git
     - ninja
     - python
     - shaderc
+    # The headers are the same on every system. On Windows, the GPU's driver brings the loader.
+    - if: mingw
+      then:
+        - libvulkan-headers
+        - spirv-headers
+        - glslang <16.4   # the headers can hold spirv-tools back, which must read all that this writes
   host:
     - libllama-core ==${{ source_version }}
-    - libvulkan-headers
-    - libvulkan-loader
-    - spirv-headers
+    - if: not mingw
+      then:
+        - libvulkan-headers
+        - libvulkan-loader
+        - spirv-headers
   ignore_run_exports:
     from_package:
       - spirv-headers   # needed to compile only

@@ -45,6 +45,8 @@ class Accelerator:
     languages: tuple[str, ...] = ()
     # What the plugin may link although no package holds it.
     driver_libraries: tuple[str, ...] = ()
+    # The platforms for which Linux cannot cross-compile the plugin.
+    needs_own_builder: tuple[str, ...] = ()
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         """Its own options of the build task."""

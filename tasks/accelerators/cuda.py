@@ -62,7 +62,8 @@ class Cuda(Accelerator):
     toolkit_key = "cuda_compiler_version"
     variable_prefixes = ("CUDA", "NVCC")
     languages = ("CUDA",)
-    driver_libraries = ("libcuda.so.1",)
+    driver_libraries = ("libcuda.so.1", "nvcuda.dll")
+    needs_own_builder = ("win-64",)  # there, nvcc takes no compiler but Microsoft's
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(

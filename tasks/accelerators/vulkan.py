@@ -7,6 +7,8 @@ from tasks.accelerators import Accelerator
 
 
 class Vulkan(Accelerator):
+    driver_libraries = ("vulkan-1.dll",)
+
     def variants_for_host(self) -> list[Variant]:
         return [all_variants()["auto"]] if probe_host(Nvidia()).gpu_vendors else []
 

@@ -31,7 +31,8 @@ def _stub_of(driver_library: str) -> Path:
 def loading_faults(prefix: Path, package: str) -> Iterator[str]:
     """The environment's own Python opens each file, so that none of our libraries stands in."""
     manifest = json.loads((prefix / f"share/llama-core/{package}.json").read_bytes())
-    stubs = list(map(_stub_of, accelerator_named(manifest["backend"]).driver_libraries))
+    drivers = accelerator_named(manifest["backend"]).driver_libraries
+    stubs = [_stub_of(name) for name in drivers if not name.endswith(".dll")]
     if not manifest["files"]:
         yield f"{package}: its manifest lists no plugin"
     for plugin in (prefix / file for file in manifest["files"]):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from rattler.index import index_fs
 
-from tasks.build.jobs import COMPILED
+from tasks.build.jobs import COMPILED, MAC
 from tasks.workspace import atomic_write, remove
 
-SUBDIRS = (*COMPILED, "noarch")
+SUBDIRS = (*COMPILED, MAC, "noarch")
 # By these, pixi knows that a PyPI requirement is met. A recipe has no field for them.
 _PURLS = {"llama-core-python": ["pkg:pypi/llama-cpp-python"]}
 

@@ -1,6 +1,7 @@
 """Writes an indexed channel to output/. What is up to date comes from the cache."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from selector.variants import Variant, all_variants, variants_for
 from tasks.accelerators import accelerator_named, special_accelerators
 from tasks.build import rattler_build
 from tasks.build.channel import publish
-from tasks.build.jobs import COMPILED, NATIVE, jobs_for
+from tasks.build.jobs import COMPILED, MAC, NATIVE, buildable, jobs_for
 from tasks.upstream.llama_cpp import repack
 from tasks.workspace import OUTPUT, TaskError, callers_path, exclusive
 
@@ -20,9 +21,14 @@ def host_variants() -> list[Variant]:
 
 
 def named_variants(names: Sequence[str], platform: str) -> list[Variant]:
-    known = {variant.name: variant for variant in variants_for(platform)}
+    known = {variant.name: variant for variant in buildable(platform)}
     wanted = [name.strip().lower() for name in names]
     for name in wanted:
+        if name not in known and all_variants().get(name) in variants_for(platform):
+            raise TaskError(
+                f"{name} cannot be cross-compiled for {platform}: its feedstock builds it there. "
+                f"The variants that can are {', '.join(known)}."
+            )
         if name in all_variants() and name not in known:
             platforms = ", ".join(all_variants()[name].platforms)
             raise TaskError(f"the variant {name} is for {platforms}, not for {platform}.")
@@ -81,7 +87,11 @@ def main() -> None:
         help="for tests: GPU code that compiles quickly and runs slowly, written to output/draft/",
     )
     parser.add_argument(
-        "--platform", type=str.lower, choices=COMPILED, default=NATIVE, help="to compile for"
+        "--platform",
+        type=str.lower,
+        choices=(MAC,) if sys.platform == "darwin" else COMPILED,
+        default=MAC if sys.platform == "darwin" else NATIVE,
+        help="to compile for",
     )
     parser.add_argument(
         "--conda-build",

@@ -15,8 +15,10 @@ from tasks.upstream.source import CONFIG, Source, config_with
 from tasks.workspace import ROOT, TaskError
 
 NATIVE = "linux-64"
-# What a linux-64 machine can compile for. The other platforms are built from the feedstocks.
-COMPILED = (NATIVE, "linux-aarch64")
+# What a linux-64 machine can compile for, and a release publishes.
+COMPILED = (NATIVE, "linux-aarch64", "win-64")
+# Only a Mac builds this one.
+MAC = "osx-arm64"
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,14 @@ def jobs_for(
 
 def platforms() -> list[str]:
     return sorted({name for variant in all_variants().values() for name in variant.platforms})
+
+
+def buildable(platform: str) -> list[Variant]:
+    """The variants that `build` can compile. The others are for the feedstocks alone."""
+    variants = variants_for(platform)
+    return [
+        v for v in variants if platform not in accelerator_named(v.accelerator).needs_own_builder
+    ]
 
 
 def every_job(platform: str = NATIVE, draft: bool = False) -> list[Job]:

@@ -58,7 +58,7 @@ def environment(source: Source) -> dict[str, str]:
         # For a source with no repository, CMake would report the commit of one around the cache.
         "GIT_CEILING_DIRECTORIES": str(WORK),
         # Every build must install for its test, whatever this machine has.
-        "CONDA_OVERRIDE_ARCHSPEC": "x86_64_v4",
+        **({"CONDA_OVERRIDE_ARCHSPEC": "x86_64_v4"} if sys.platform == "linux" else {}),
         **{name: value for each in accelerators for name, value in each.solver_overrides().items()},
         "CONDA_CHANNEL_PRIORITY": "strict",  # rattler-build's default, for conda build too
     }
@@ -146,7 +146,7 @@ def _rattler_build(inputs: Sequence[str | Path], work: Path) -> list[str | Path]
     return [
         *("rattler-build", "build", *inputs, "--output-dir", work),
         *("--log-style", "plain", "--color", "never", "--wrap-log-lines", "false"),
-        *("--test", "native"),  # the task test-arm runs the others, under qemu
+        *("--test", "native"),  # test-arm and test-windows run the others
         *("--no-build-id", "--env-isolation", "none"),  # both for ccache
     ]
 

@@ -18,8 +18,8 @@ _root = _libraries.parents[1]
 
 
 def _in_place(folder: Path, pattern: str) -> list[tuple[str, str]]:
-    files = (path for path in folder.rglob(pattern) if path.is_file())
-    return [(str(path), str(path.parent.relative_to(_root))) for path in files]
+    files = (path for path in folder.rglob(pattern) if not path.match("llama-tool-*"))
+    return [(str(path), str(path.parent.relative_to(_root))) for path in files if path.is_file()]
 
 
 # All kernels and plugins, since the bundle will meet other hosts. None of the tools' libraries.

@@ -2,7 +2,7 @@
 #include "hook.h"
 #include "tuning.h"
 
-#if defined(__linux__) && defined(__x86_64__)
+#if defined(__x86_64__) && (defined(__linux__) || defined(__MINGW32__))
 
 #include <sched.h>
 
@@ -27,7 +27,7 @@ bool llama_core_barrier(int * arrived, int * passed, int threads) {
 
 #else
 
-// Unmeasured on other platforms.
+// Unmeasured on other platforms, and with LLVM's OpenMP.
 bool llama_core_barrier(int *, int *, int) {
     return false;
 }

@@ -42,7 +42,7 @@ std::string account(const settings & wanted, const record & found) {
     }
     result.update(found.drivers);
     for (const auto & [name, path, taken, reason] : found.attempts) {
-        result["attempts"].push_back({ { "name", name }, { "path", path.string() }, { "taken", taken }, { "reason", reason } });
+        result["attempts"].push_back({ { "name", name }, { "path", path.u8string() }, { "taken", taken }, { "reason", reason } });
     }
     return result.dump(-1, ' ', false, json::error_handler_t::replace);
 }

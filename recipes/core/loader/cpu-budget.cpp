@@ -1,7 +1,6 @@
 // The CPUs that a container or a batch job really grants.
 #include "llama-core.h"
-
-#include <omp.h>
+#include "system.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -11,7 +10,7 @@
 namespace fs = std::filesystem;
 
 // The quota of one cgroup in whole CPUs, rounded up, or `otherwise` if it has none.
-static int64_t quota_of(const fs::path & group, int64_t otherwise) {
+[[maybe_unused]] static int64_t quota_of(const fs::path & group, int64_t otherwise) {
     // Neither "max" (version 2) nor -1 (version 1) leaves a positive quota.
     int64_t quota = 0, period = 0;
     std::ifstream(group / "cpu.max") >> quota >> period;
@@ -21,9 +20,8 @@ static int64_t quota_of(const fs::path & group, int64_t otherwise) {
 }
 
 int32_t llama_core_cpu_budget(void) {
-    // Under OMP_PROC_BIND this thread is already pinned to one CPU; OpenMP remembers the rest.
-    int64_t budget = omp_get_num_procs();
-
+    int64_t budget = llama_core::usable_cpus();
+#if defined(__linux__)
     std::ifstream groups("/proc/self/cgroup");
     for (std::string id, controllers, path;
          std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
@@ -38,5 +36,16 @@ int32_t llama_core_cpu_budget(void) {
             budget = std::min(budget, quota_of(group, budget));
         }
     }
+#endif
     return budget;
+}
+
+// For the binding and the selector: the same, but no more than the cores. Generation gains nothing from siblings.
+extern "C" {
+GGML_API int32_t llama_core_core_budget(void);
+}
+
+int32_t llama_core_core_budget(void) {
+    const int32_t cores = llama_core::physical_cores(), cpus = llama_core_cpu_budget();
+    return cores > 0 ? std::min(cores, cpus) : cpus;
 }

@@ -1,5 +1,5 @@
-// Picks the CPU kernel from the manifest's table. On Linux no other kernel is opened, and a better
-// one whose file is gone can still be named.
+// Picks the CPU kernel from the manifest's table. Where the compiler's library can ask the CPU, no
+// other kernel is opened, and a better one whose file is gone can still be named.
 #include "ggml-feats.h"
 #include "parts.h"
 
@@ -14,7 +14,7 @@ static std::map<std::string, bool> cpu_features() {
     return { { "dotprod", cpu.has_dotprod }, { "fp16", cpu.has_fp16 }, { "sve", cpu.has_sve },
              { "i8mm", cpu.has_i8mm },       { "sve2", cpu.has_sve2 }, { "sme", cpu.has_sme } };
 }
-#elif defined(__linux__)
+#elif defined(__linux__) || defined(__MINGW32__)
 // libgcc counts a feature only if the operating system has enabled its registers.
 static std::map<std::string, bool> cpu_features() {
 #define FEATURE(name) { name, __builtin_cpu_supports(name) }
@@ -41,9 +41,9 @@ static bool declines(const fs::path & kernel) {
 
 bool load_kernel(const json & kernels, const std::string & cap, record & found) {
     const auto cpu = cpu_features();
-    if (cpu.count("x86-64-v2")) {
-        found.cpu_level = 1 + cpu.at("x86-64-v2") + cpu.at("x86-64-v3") + cpu.at("x86-64-v4");
-    }
+#if defined(__linux__) && defined(__x86_64__)
+    found.cpu_level = 1 + cpu.at("x86-64-v2") + cpu.at("x86-64-v3") + cpu.at("x86-64-v4");
+#endif
 
     const auto is_cap      = [&](const json & kernel) { return kernel.at("name") == cap; };
     bool       above_named = std::any_of(kernels.begin(), kernels.end(), is_cap);

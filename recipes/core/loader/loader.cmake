@@ -2,6 +2,8 @@
 file(GLOB_RECURSE loader_sources ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 if(WIN32)
   list(FILTER loader_sources EXCLUDE REGEX "/posix.cpp$")
+  list(APPEND loader_sources ${CMAKE_CURRENT_LIST_DIR}/../windows/open.c)
+  set_source_files_properties(ggml-backend-dl.cpp PROPERTIES HEADER_FILE_ONLY ON)  # windows.cpp has its functions
 else()
   list(FILTER loader_sources EXCLUDE REGEX "/windows.cpp$")
 endif()
@@ -9,9 +11,11 @@ target_sources(ggml PRIVATE ${loader_sources})
 # One translation unit, since each would compile the JSON library anew.
 set_target_properties(ggml PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(ggml-backend-dl.cpp ggml-backend-reg.cpp ${CMAKE_CURRENT_LIST_DIR}/windows.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  ${CMAKE_CURRENT_LIST_DIR}/../windows/open.c PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ggml PRIVATE . ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_SOURCE_DIR}/vendor)
-target_link_libraries(ggml PRIVATE OpenMP::OpenMP_CXX)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_libraries(ggml PRIVATE OpenMP::OpenMP_CXX)
+endif()
 
 # Beside ggml's own headers, where libllama and the tools look.
 file(COPY ${CMAKE_CURRENT_LIST_DIR}/llama-core.h DESTINATION ${PROJECT_SOURCE_DIR}/include)

@@ -99,7 +99,7 @@ static bool is_on_cpu_by_default() {
 
 static void decide() {
     for (const auto & path : damaged_manifests()) {
-        found.fail("", "manifest-invalid", { { "file", path.string() } }, "{file} is damaged.");
+        found.fail("", "manifest-invalid", { { "file", path.u8string() } }, "{file} is damaged.");
     }
     const auto cores   = manifests("core");
     json       kernels = json::array();
@@ -152,7 +152,7 @@ static void decide_once() {
         }
         if (wanted.log == "info" || wanted.log == "debug") {
             for (const auto & tried : found.attempts) {
-                fprintf(stderr, "llama-core: info: %s %s: %s\n", tried.taken ? "took" : "left", tried.path.string().c_str(),
+                fprintf(stderr, "llama-core: info: %s %s: %s\n", tried.taken ? "took" : "left", tried.path.u8string().c_str(),
                         tried.reason.c_str());
             }
         }
@@ -183,7 +183,7 @@ bool load_all(const char * dir) {
     for (const auto & tried : found.attempts) {
         const std::string name = tried.name == found.kernel ? "cpu" : tried.name;
         if (tried.taken && tried.path.parent_path() == library_dir() && !registered(name)) {
-            ggml_backend_load(tried.path.string().c_str());
+            ggml_backend_load(tried.path.u8string().c_str());
         }
     }
     return has_manifest;

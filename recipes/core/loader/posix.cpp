@@ -8,12 +8,16 @@
 
 #if defined(__linux__)
 #include <link.h>
+#include <omp.h>
+#else
+#include <sys/sysctl.h>
 #endif
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <set>
 
 namespace llama_core {
 
@@ -40,7 +44,7 @@ static bool is_truncated([[maybe_unused]] const fs::path & path) {
 
 void * open_library(const fs::path & path, refusal & why) {
     if (path.has_parent_path() && is_truncated(path)) {
-        why = { path.string(), path.string() + ": file too short" };
+        why = { path.u8string(), path.u8string() + ": file too short" };
         return nullptr;
     }
     void * library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -78,8 +82,9 @@ fs::path file_of([[maybe_unused]] void * library) {
 
 std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
     std::string literal;
-    for (const char c : dir.string()) {
-        literal += c == '/' ? std::string{ c } : std::string{ '\\', c };
+    for (const char c : dir.u8string()) {
+        // Only these: a backslash between the bytes of one character would make the pattern invalid.
+        literal += std::strchr("\\*?[", c) ? std::string{ '\\', c } : std::string{ c };
     }
     glob_t matches = {};
     glob((literal + "/" + pattern).c_str(), 0, nullptr, &matches);
@@ -87,6 +92,42 @@ std::vector<fs::path> find(const fs::path & dir, const std::string & pattern) {
     globfree(&matches);
     return paths;
 }
+
+fs::path path_in_variable(const char * name) {
+    return getenv(name) ? getenv(name) : "";
+}
+
+#if defined(__linux__)
+
+int usable_cpus() {
+    // Under OMP_PROC_BIND this thread is already pinned to one CPU; OpenMP remembers the rest.
+    return omp_get_num_procs();
+}
+
+int physical_cores() {
+    std::set<std::string> cores;
+    for (const auto & file : find("/sys/devices/system/cpu", "cpu[0-9]*/topology/thread_siblings")) {
+        if (std::string siblings; std::ifstream(file) >> siblings) {
+            cores.insert(siblings);
+        }
+    }
+    return cores.size();
+}
+
+#else
+
+int usable_cpus() {
+    return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+int physical_cores() {
+    int    count = 0;
+    size_t size  = sizeof count;
+    sysctlbyname("hw.perflevel0.physicalcpu", &count, &size, nullptr, 0);
+    return count;
+}
+
+#endif
 
 void in_forked_children(void (*function)()) {
     pthread_atfork(nullptr, nullptr, function);

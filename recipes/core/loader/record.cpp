@@ -28,7 +28,7 @@ bool record::remark(const std::string & backend, const std::string & code, const
 
 bool record::fail_to_open(const std::string & backend, const fs::path & path, const refusal & why) {
     return fail(backend, "library-unloadable",
-                { { "file", path.string() }, { "name", path.filename().string() }, { "blamed", why.blamed }, { "detail", why.detail } },
+                { { "file", path.u8string() }, { "name", path.filename().u8string() }, { "blamed", why.blamed }, { "detail", why.detail } },
                 "{name} does not load: {detail}.");
 }
 
@@ -62,7 +62,7 @@ struct error_capture {
 ggml_backend_reg_t record::load(const std::string & backend, const fs::path & path, std::string & errors) {
     std::error_code ignored;
     if (!fs::exists(path, ignored)) {
-        fail(backend, "library-missing", { { "file", path.string() } }, "{file} is missing.");
+        fail(backend, "library-missing", { { "file", path.u8string() } }, "{file} is missing.");
         return nullptr;
     }
     // The handle stays open: a backend that has started a driver cannot be unloaded safely.
@@ -71,7 +71,7 @@ ggml_backend_reg_t record::load(const std::string & backend, const fs::path & pa
         return nullptr;
     }
     const error_capture capture(errors);
-    return ggml_backend_load(path.string().c_str());
+    return ggml_backend_load(path.u8string().c_str());
 }
 
 bool record::load_with_device(const std::string & backend, bool (*explain)(const std::string &, record &)) {
@@ -96,7 +96,7 @@ bool record::must_load(const std::string & backend, const fs::path & path) {
         return true;
     }
     return problems.size() == known &&
-           fail(backend, "library-unloadable", { { "file", path.string() }, { "name", path.filename().string() }, { "detail", errors } },
+           fail(backend, "library-unloadable", { { "file", path.u8string() }, { "name", path.filename().u8string() }, { "detail", errors } },
                 errors.empty() ? "{name} does not start: it declines this host." : "{name} does not start: {detail}.");
 }
 

@@ -27,6 +27,12 @@ fs::path file_of(void * library);
 // The paths that match `pattern` below `dir`, whose own name is taken literally.
 // On Windows, only the pattern's last part may hold a wildcard.
 std::vector<fs::path> find(const fs::path & dir, const std::string & pattern);
+// Empty if it is unset.
+fs::path path_in_variable(const char * name);
+// The CPUs that this process may run on.
+int usable_cpus();
+// The host's, or 0 if that is unknown. On a Mac, the fast ones.
+int physical_cores();
 // Has the function called in every child that this process forks from now on.
 void in_forked_children(void (*function)());
 // For a forked child: exit() will flush the streams, and skip the handlers that are registered so far.

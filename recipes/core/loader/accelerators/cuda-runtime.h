@@ -3,21 +3,24 @@
 
 #include "parts.h"
 
-#include <cstdlib>
-
 namespace llama_core::cuda {
 
 #if defined(_WIN32)
 static const char * const RUNTIME_FOLDER = "bin";
+
+// cublas64_??.dll for cublas64_12.dll.
+static std::string of_any_version(const std::string & name) {
+    return name.substr(0, name.rfind('_')) + "_??.dll";
+}
 
 // The folders in which a system-runtime install looks first: NVIDIA's wheels, then the toolkit.
 static std::vector<fs::path> system_runtime_dirs() {
     const fs::path        wheels = prefix().parent_path() / "Lib/site-packages/nvidia";
     std::vector<fs::path> dirs   = { wheels / "cuda_runtime/bin", wheels / "cublas/bin", wheels / "cu13/bin/x86_64" };
     for (const char * variable : { "CUDA_HOME", "CUDA_PATH" }) {
-        if (const char * home = getenv(variable); home && *home) {
-            dirs.push_back(fs::path(home) / "bin/x64");
-            dirs.push_back(fs::path(home) / "bin");
+        if (const fs::path home = path_in_variable(variable); !home.empty()) {
+            dirs.push_back(home / "bin/x64");
+            dirs.push_back(home / "bin");
         }
     }
     return dirs;
@@ -25,12 +28,16 @@ static std::vector<fs::path> system_runtime_dirs() {
 #else
 static const char * const RUNTIME_FOLDER = "lib";
 
+static std::string of_any_version(const std::string & name) {
+    return name.substr(0, name.rfind('.')) + ".[0-9][0-9]";
+}
+
 // The folders in which a system-runtime install looks first: NVIDIA's wheels, then CUDA_HOME.
 static std::vector<fs::path> system_runtime_dirs() {
     auto dirs = find(prefix(), "lib/python3*/site-packages/nvidia/*/lib");
-    if (const char * home = getenv("CUDA_HOME"); home && *home) {
-        dirs.push_back(fs::path(home) / "lib64");
-        dirs.push_back(fs::path(home) / "lib");
+    if (const fs::path home = path_in_variable("CUDA_HOME"); !home.empty()) {
+        dirs.push_back(home / "lib64");
+        dirs.push_back(home / "lib");
     }
     return dirs;
 }
@@ -60,12 +67,12 @@ static bool preload(const std::string & name, bool from_system, record & found) 
     if (from_system) {
         wording += "this environment's NVIDIA wheels, CUDA_HOME or the system's folders";
     } else {
-        fields["folder"] = dirs[0].string();
+        fields["folder"] = dirs[0].u8string();
         wording += "{folder}";
     }
     for (const auto & dir : dirs) {
-        if (const auto others = find(dir, name.substr(0, name.rfind('.')) + ".[0-9][0-9]"); !others.empty()) {
-            fields["other_version"] = others[0].string();
+        if (const auto others = find(dir, of_any_version(name)); !others.empty()) {
+            fields["other_version"] = others[0].u8string();
             wording += "; {other_version} is of another major version";
             break;
         }

@@ -15,9 +15,9 @@ namespace llama_core::cuda {
 #if defined(_WIN32)
 constexpr const char * DRIVER = "nvcuda.dll";
 #else
-constexpr const char * DRIVER = "libcuda.so.1";
-#endif
+constexpr const char * DRIVER     = "libcuda.so.1";
 constexpr const char * WSL_DRIVER = "/usr/lib/wsl/lib/libcuda.so.1";
+#endif
 
 struct card {
     int major = 0;
@@ -53,7 +53,7 @@ static bool fail_on_stub(void * driver, record & found) {
             }
         }
     }
-    return found.fail("cuda", "cuda-stub-driver", { { "file", stub.string() }, { "variable", culprit } },
+    return found.fail("cuda", "cuda-stub-driver", { { "file", stub.u8string() }, { "variable", culprit } },
                       culprit.empty() ? "{file} is the toolkit's stub, not a driver." :
                                         "{file} is the toolkit's stub, not a driver; {variable} put it first.");
 }
@@ -89,7 +89,7 @@ static bool fail_on_status(void * driver, int status, record & found) {
         return found.fail("cuda", "cuda-no-device", {}, "the NVIDIA driver is here, but shows this process no GPU.");
     }
     if (status == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH && is_compat_library(file_of(driver))) {
-        return found.fail("cuda", "cuda-compat-mismatch", { { "status", status }, { "file", file_of(driver).string() } },
+        return found.fail("cuda", "cuda-compat-mismatch", { { "status", status }, { "file", file_of(driver).u8string() } },
                           "{file} is a forward-compatibility library that does not fit this host's driver (CUDA error {status}).");
     }
     if (status == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH) {
@@ -100,7 +100,7 @@ static bool fail_on_status(void * driver, int status, record & found) {
     const char * name = "unknown";
     call(driver, "cuGetErrorName", status, &name);
     return found.fail("cuda", "cuda-init-failed",
-                      { { "status", status }, { "status_name", name ? name : "unknown" }, { "driver", file_of(driver).string() } },
+                      { { "status", status }, { "status_name", name ? name : "unknown" }, { "driver", file_of(driver).u8string() } },
                       "the NVIDIA driver does not start: error {status} ({status_name}).");
 }
 
@@ -166,9 +166,13 @@ static void check_card(void * driver, int index, int driver_version, const json 
 static bool has_usable_card(const json & plugin, record & found) {
     const bool was_loaded = loaded_library(DRIVER);
 
-    refusal why, ignored;
+    refusal why;
     void *  driver = open_library(DRIVER, why);
-    driver         = driver ? driver : open_library(WSL_DRIVER, ignored);
+#if !defined(_WIN32)
+    if (refusal ignored; !driver) {
+        driver = open_library(WSL_DRIVER, ignored);
+    }
+#endif
     if (!driver) {
         return found.fail("cuda", "cuda-no-driver", { { "detail", why.detail } },
                           "this is a CUDA build, and there is no NVIDIA driver ({detail}).");
@@ -213,7 +217,7 @@ static bool load(const json & plugin, record & found) {
 
 static void note_unused_gpu(record & found) {
     if (const fs::path device = graphics::nvidia_file(); !device.empty() && !graphics::is_nvidia_hidden()) {
-        found.fail("cuda", "gpu-unused", { { "device", device.string() } }, "this is the CPU build, and an NVIDIA GPU is here ({device}).");
+        found.fail("cuda", "gpu-unused", { { "device", device.u8string() } }, "this is the CPU build, and an NVIDIA GPU is here ({device}).");
     }
 }
 

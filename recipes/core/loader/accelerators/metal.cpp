@@ -4,15 +4,21 @@
 
 namespace llama_core::metal {
 
-static bool explain_no_device(const std::string & errors, record & found) {
-    return found.fail("metal", "metal-no-device", { { "detail", errors } },
-                      errors.empty() ? "Metal offers no device." : "Metal offers no device ({detail}).");
+// The plugin registers a device even where Metal has none, so the loader first asks what it will ask.
+static bool load(const json &, record & found) {
+    refusal    ignored;  // loading names a plugin that does not open
+    void *     plugin = open_library(plugin_path("metal"), ignored);
+    const auto device = plugin ? reinterpret_cast<void * (*) ()>(symbol(plugin, "MTLCreateSystemDefaultDevice")) : nullptr;
+    if (device && !device()) {
+        return found.fail("metal", "metal-no-device", {}, "Metal offers no device.");
+    }
+    return found.load_with_device("metal");
 }
 
 [[maybe_unused]] static const bool described = [] {
     accelerator plugin;
     plugin.ggml_name = "mtl";
-    plugin.load      = [](const json &, record & found) { return found.load_with_device("metal", explain_no_device); };
+    plugin.load      = load;
     return describe("metal", plugin);
 }();
 

@@ -38,7 +38,7 @@ static bool is_out_of_reach(const card & gpu) {
 
 static bool fail_to_reach(const card & gpu, record & found) {
     json fields    = fields_of(gpu);
-    fields["file"] = gpu.node.string();
+    fields["file"] = gpu.node.u8string();
     if (!graphics::is_there(gpu.node)) {
         return found.fail("vulkan", "gpu-node-missing", fields, "the {vendor} GPU at {slot} has a driver, but {file} is not here.");
     }
@@ -75,6 +75,13 @@ static bool explain_no_device(const std::string & errors, record & found) {
 }
 
 static bool load(const json &, record & found) {
+#if defined(_WIN32)
+    // There, it comes with the GPU's driver and not with our packages.
+    if (refusal why; !open_library(LOADER, why)) {
+        return found.fail("vulkan", "vulkan-no-device", { { "detail", why.detail } },
+                          "this is a Vulkan build, and there is no Vulkan driver ({detail}).");
+    }
+#endif
     return found.load_with_device("vulkan", explain_no_device);
 }
 
@@ -101,7 +108,7 @@ static bool may_have_discrete_gpu(const std::vector<card> & cards) {
 // Why Vulkan offers no discrete GPU: a problem if the host has one, and else a remark.
 static bool explain_none_discrete(const std::vector<card> & cards, const std::vector<device> & offered, record & found) {
     if (const fs::path file = graphics::nvidia_file(); !file.empty() && !is_hidden(graphics::NVIDIA)) {
-        return found.fail("vulkan", "gpu-unused", { { "device", file.string() } },
+        return found.fail("vulkan", "gpu-unused", { { "device", file.u8string() } },
                           "an NVIDIA GPU is here ({device}), and Vulkan does not offer it.");
     }
     for (const auto & gpu : cards) {
