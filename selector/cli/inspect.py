@@ -26,7 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _without_home(text: str) -> str:
     """The home folder holds the user's name, which has no place in a bug report."""
     home = os.path.expanduser("~")  # noqa: PTH111 - Path.home() raises for a user without one
-    return re.sub(rf"(?<![\w/]){re.escape(home)}(?![\w.-])", "~", text) if home != "/" else text
+    # JSON doubles a backslash, and Windows knows no letter case.
+    pattern = re.escape(home).replace(r"\\", r"[\\/]+")
+    flags = re.IGNORECASE if os.name == "nt" else re.NOFLAG
+    return (
+        re.sub(rf"(?<![\w/]){pattern}(?![\w.-])", "~", text, flags=flags) if home != "/" else text
+    )
 
 
 def _memory(memory: Memory) -> str:

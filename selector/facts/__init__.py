@@ -8,7 +8,7 @@ from typing import Any, Literal
 from selector.facts.model import Fit, Kind, ModelFault
 from selector.variants import Version
 
-Shell = Literal["posix", "fish", "csh", "pwsh"]
+Shell = Literal["posix", "fish", "csh", "pwsh", "powershell", "cmd"]  # powershell is 5.1
 LimitKind = Literal[
     "address-space",
     "data",

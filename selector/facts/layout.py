@@ -39,6 +39,7 @@ _OTHERS = {
         system="win",
     ),
 }
+WINDOWS = _OTHERS["win32"]
 LAYOUT = _OTHERS.get(sys.platform, Layout())
 
 

@@ -3,12 +3,17 @@
 Each accelerator's rules list those of its own plugin.
 """
 
+from selector.facts.layout import LAYOUT
+
 PROVIDERS: dict[str, tuple[str, ...]] = {
     "libcrypto": ("openssl",),
     "libgcc_s": ("libgcc",),
-    "libgomp": ("_openmp_mutex", "libgomp"),
+    "libgcc_s_seh": ("libgcc",),
+    "libgomp": ("libgomp",) if LAYOUT.system == "win" else ("_openmp_mutex", "libgomp"),
     "libssl": ("openssl",),
     "libstdc++": ("libstdcxx",),
+    "libwinpthread": ("libwinpthread",),
+    **({"libomp": ("llvm-openmp",)} if LAYOUT.system == "win" else {}),
 }
 
 # The modules that `import llama_cpp` needs. conda-forge and PyPI have each under the same name.

@@ -7,7 +7,7 @@ from pathlib import Path
 from selector.facts import Assumption, Install, Manager, Shell
 from selector.facts.layout import LAYOUT
 from selector.findings import fixes
-from selector.findings.shells import command_line, variable_line
+from selector.findings.shells import chained, command_line, folder_removal, variable_line
 from selector.variants import Version, format_version, pin_package, variant_named
 
 Command = Sequence[str]
@@ -146,16 +146,16 @@ def _link_again(install: Install, step: fixes.Reinstall) -> list[Command]:
     return [*removal, _command(manager, "install", *_channels(manager), *specs)]
 
 
-def _reinstall(install: Install, step: fixes.Reinstall) -> list[Command]:
+def _reinstall(install: Install, step: fixes.Reinstall, shell: Shell) -> list[Command]:
     if install.manager.name == "pip" or not install.manager.uses_channel:
         raise _NoCommandError
     # Installed files are hard links: what overwrote one has overwritten the cache's copy too.
     records = (record for record in install.records if record.package in step.packages)
     caches = [str(record.damaged_cache) for record in records if record.damaged_cache]
-    return [*([["rm", "-r", *caches]] if caches else []), *_link_again(install, step)]
+    return [*folder_removal(caches, shell), *_link_again(install, step)]
 
 
-def _commands(step: fixes.Step, install: Install) -> list[Command]:
+def _commands(step: fixes.Step, install: Install, shell: Shell) -> list[Command]:
     manager = install.manager
     match step:
         case fixes.Run(words):
@@ -168,7 +168,7 @@ def _commands(step: fixes.Step, install: Install) -> list[Command]:
                 _pip(install, "install", spec) if manager.name == "pip" else _install(manager, spec)
             ]
         case fixes.Reinstall():
-            return _reinstall(install, step)
+            return _reinstall(install, step, shell)
         case fixes.Switch():
             return _switch(install, step)
         case fixes.Rebuild():
@@ -214,13 +214,13 @@ def _clause(step: fixes.Step, install: Install, shell: Shell) -> str:
         case fixes.Rebuild(variant, options):
             command = command_line(_build(Path(), variant, options), shell)
             return f"run `{command}` in a clone of llama-core, and install from that"
-    return f"run `{' && '.join(_lines(step, install, shell))}`"
+    return f"run `{chained(_lines(step, install, shell), shell)}`"
 
 
 def _lines(step: fixes.Step, install: Install, shell: Shell) -> list[str]:
     if isinstance(step, fixes.SetVariable):
         return [variable_line(step.name, step.value, shell)]
-    return [command_line(command, shell) for command in _commands(step, install)]
+    return [command_line(command, shell) for command in _commands(step, install, shell)]
 
 
 def render(fix: fixes.Fix, install: Install, shell: Shell = "posix") -> Wording:
@@ -230,4 +230,4 @@ def render(fix: fixes.Fix, install: Install, shell: Shell = "posix") -> Wording:
         lines = [line for step in fix for line in _lines(step, install, shell)]
     except _NoCommandError:
         return Wording(", then ".join(_clause(s, install, shell) for s in fix), is_command=False)
-    return Wording(" && ".join(lines), is_command=True)
+    return Wording(chained(lines, shell), is_command=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from selector.facts.layout import LAYOUT
 from selector.variants import Version
 
 
@@ -86,7 +87,7 @@ Step = (
 )
 Fix = Advice | tuple[Step, ...]
 
-REBOOT: Fix = (Run(("sudo", "reboot")),)
+REBOOT: Fix = Advice("restart Windows") if LAYOUT.system == "win" else (Run(("sudo", "reboot")),)
 ASK_SLURM: Fix = Advice("submit the job with --gres=gpu:1")
 REPORT: Fix = Advice("report this to llama-core, with the output of `llama-core inspect`")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from selector.facts.backends import gpu_backends
+from selector.hooks import EXIT_STATUS
 from selector.variants import all_variants
 
 SUFFIXES = ("sh", "fish", "csh", "ps1", "bat")
@@ -28,6 +29,7 @@ def render(prefix: Path) -> None:
     saved = {name: f"LLAMA_CORE_{name.removeprefix('LLAMA_CORE_')}_BEFORE" for name in VARIABLES}
     context = {
         "saved": saved,
+        "exit_status": EXIT_STATUS,
         "variants": list(all_variants().values()),
         "accelerators": sorted(
             p.name.removesuffix(".sh.j2") for p in _ACCELERATORS.glob("*.sh.j2")

@@ -14,6 +14,7 @@ from pathlib import Path
 from selector.facts.layout import LAYOUT
 from selector.facts.model import ALL_LAYERS, Fit, ModelFault, Setting
 from selector.probes.libllama import Libllama
+from selector.probes.opening import open_library
 
 LIBRARY = LAYOUT.library("llama-fit")
 STEP = 256  # llama.cpp rounds a context up to this
@@ -52,7 +53,7 @@ class Scales:
         self, core: Libllama, path: Path, embeds: bool, host_bytes: int, bare_peak: int
     ) -> None:
         self._core, self._path, self._embeds = core, path, embeds
-        self._fit = ctypes.CDLL(str(core.folder / LIBRARY)).llama_core_fit
+        self._fit = open_library(core.folder / LIBRARY).llama_core_fit
         self._fit.restype = c_bool
         self._figures = cache(self._ask)
         self.available = {"CPU": host_bytes}

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,27 +34,41 @@ _VARIABLES = (
 _SHELLS: dict[str, Shell] = {"fish": "fish", "csh": "csh", "tcsh": "csh", "pwsh": "pwsh"}
 
 
+if sys.platform == "win32":
+    from selector.probes.windows import ancestors, display_vendors
+
+    _SHELLS |= {"cmd": "cmd", "powershell": "powershell", "bash": "posix", "zsh": "posix"}
+
+    def probe_shell() -> Shell:
+        """The nearest: llama-core.exe, and a venv's python.exe, each start another process."""
+        return next((_SHELLS[name] for name in ancestors() if name in _SHELLS), "powershell")
+
+else:
+
+    def display_vendors() -> Iterator[str]:
+        for device in Path("/sys/bus/pci/devices").glob("*"):
+            if (device / "class").read_text().startswith(_DISPLAY_CLASS):
+                yield (device / "vendor").read_text().strip()
+
+    def probe_shell() -> Shell:
+        """The one that started this process, or started the `pixi run` that did."""
+        name, process = "pixi", str(os.getppid())
+        with suppress(OSError):
+            while name == "pixi":
+                name = Path("/proc", process, "comm").read_text(errors="replace").strip()
+                stat = Path("/proc", process, "stat").read_bytes()
+                process = stat.rpartition(b")")[2].split()[1].decode()
+        return _SHELLS.get(name, "posix")
+
+
 def _gpu_vendors() -> tuple[str, ...]:
     if sys.platform == "darwin":
         return ("Apple",)
-    found = {
-        _VENDORS.get((device / "vendor").read_text().strip())
-        for device in Path("/sys/bus/pci/devices").glob("*")
-        if (device / "class").read_text().startswith(_DISPLAY_CLASS)
-    }
-    return tuple(sorted(filter(None, found)))
+    return tuple(sorted({_VENDORS[id_] for id_ in display_vendors() if id_ in _VENDORS}))
 
 
-def probe_shell() -> Shell:
-    """The one that started this process, or started the `pixi run` that did."""
-    name, process = "pixi", str(os.getppid())
-    with suppress(OSError):
-        while name == "pixi":
-            name = Path("/proc", process, "comm").read_text(errors="replace").strip()
-            process = (
-                Path("/proc", process, "stat").read_bytes().rpartition(b")")[2].split()[1].decode()
-            )
-    return _SHELLS.get(name, "posix")
+def binding_overrides() -> dict[str, Path]:
+    return {n: Path(os.environ[n]).resolve() for n in BINDING_VARIABLES if n in os.environ}
 
 
 def _limits() -> tuple[Limit, ...]:
@@ -81,7 +96,7 @@ def probe_host(nvidia: Nvidia) -> Host:
             if name in _VARIABLES or name.endswith("_VISIBLE_DEVICES")
         },
         shell=probe_shell(),
-        binding_overrides={n: Path(os.environ[n]).resolve() for n in BINDING_VARIABLES if has(n)},
+        binding_overrides=binding_overrides(),
         memory=probe_memory(),
         program_dirs=tuple(map(Path, os.get_exec_path())),
         cpus=os.cpu_count() or 1,

@@ -13,6 +13,7 @@ from typing import Any
 from selector.facts import Attempt, Loader, Problem
 from selector.facts.layout import LAYOUT
 from selector.facts.model import ModelFault
+from selector.probes.opening import open_library
 
 _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_void_p)
 _LOG_ERROR = 4
@@ -24,13 +25,13 @@ def _problem(data: dict[str, Any]) -> Problem:
 
 
 class Libllama:
-    """Raises OSError if the library does not load."""
+    """Raises OpenError if the library does not load."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         # On Windows, a library does not answer for those that it links.
         names = ("llama", "ggml", "ggml-base") if sys.platform == "win32" else ("llama",)
-        self._libraries = [ctypes.CDLL(str(folder / LAYOUT.library(name))) for name in names]
+        self._libraries = [open_library(folder / LAYOUT.library(name)) for name in names]
         self.errors: list[str] = []  # what it has logged as errors: for people, never for rules
         self._log: list[str] | None = None
         self._callback = _LOG_CALLBACK(self._note)
@@ -111,6 +112,8 @@ class Libllama:
 
     def threads(self) -> int:
         """As many as the tools would take."""
+        if self.has("llama_core_core_budget"):
+            return int(self.call("llama_core_core_budget", c_int32))
         siblings = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings")
         limits = [os.cpu_count(), len({path.read_bytes() for path in siblings})]
         if sys.platform == "linux":

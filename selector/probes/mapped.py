@@ -23,7 +23,7 @@ if sys.platform == "win32":
         )
         name = ctypes.create_unicode_buffer(32768)
         return [
-            name.value
+            os.path.realpath(name.value)
             for module in filter(None, modules)
             if kernel.GetModuleFileNameW(ctypes.c_void_p(module), name, len(name))
         ]

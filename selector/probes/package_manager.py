@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from selector.facts import Manager
+from selector.facts.layout import LAYOUT
 from selector.probes.pixi import probe_pixi
 
 
@@ -21,7 +22,8 @@ def _channel(meta: Path) -> str | None:
         url = urlsplit(json.loads(records[0].read_bytes())["url"])
         path = re.sub(r"^/t/[^/]+", "", url.path).rsplit("/", 2)[0]
         if url.scheme == "file":
-            return unquote(path)
+            # The path of a drive has a slash before its letter.
+            return str(Path(re.sub(r"^/(?=[A-Za-z]:)", "", unquote(path))))
         if path.endswith("/conda-forge"):
             return "conda-forge"
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
@@ -31,11 +33,14 @@ def _channel(meta: Path) -> str | None:
 def _offered(channel: str | None) -> frozenset[str] | None:
     if not channel or not Path(channel).is_absolute():
         return None
-    return frozenset(file.name.rsplit("-", 2)[0] for file in Path(channel).glob("*/*.conda"))
+    subdirs = (f"{LAYOUT.system}-*", "noarch")
+    files = (file for subdir in subdirs for file in Path(channel).glob(f"{subdir}/*.conda"))
+    return frozenset(file.name.rsplit("-", 2)[0] for file in files)
 
 
 def _clone(channel: str | None) -> Path | None:
-    if not channel or not os.access(Path(channel).parent / "pixiw", os.X_OK):
+    can_build = LAYOUT.system != "win"
+    if not channel or not can_build or not os.access(Path(channel).parent / "pixiw", os.X_OK):
         return None
     return Path(channel).parent
 
@@ -52,9 +57,8 @@ def _channel_within_reach() -> str | None:
 def _conda(prefix: Path) -> Manager:
     history = prefix / "conda-meta/history"
     text = history.read_text(errors="replace") if history.exists() else ""
-    programs = re.findall(
-        r"^# cmd: (?:.*?/)??(micromamba|mamba|conda)(?:/__main__\.py)? ", text, re.M
-    )
+    program = r"(micromamba|mamba|conda)(?:[/\\]__main__\.py|-script\.py|\.exe|\.EXE)?"
+    programs = re.findall(rf"^# cmd: (?:.*?[/\\])??{program} ", text, re.M)
     active = os.environ.get("CONDA_PREFIX") == str(prefix)
     return Manager(
         programs[-1] if programs else "conda",

@@ -18,6 +18,7 @@ _WATCHED = re.compile(
     r"(Library/)?share/llama-core/llama-core\.json"
     r"|.*/site-packages/llama_cpp/\w+\.py"
     r"|lib/lib(stdc\+\+|gcc_s|gomp|ssl|crypto)\.so\.\d+"
+    r"|Library/bin/lib(stdc\+\+|gcc_s_seh|g?omp|winpthread|ssl|crypto)(-[\w-]+)?\.dll"
 )
 
 

@@ -3,6 +3,7 @@
 import os
 import pickle
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,7 +14,12 @@ from typing import Generic, TypeVar, cast
 from selector.errors import ChildError
 from selector.probes.interpreter import python_command
 
+if sys.platform == "win32":
+    from selector.probes.windows import tie_to_this_process
+
 T = TypeVar("T")
+
+_FIRST_EXCEPTION = 0xC0000000  # on Windows, a crash ends with its exception's code
 
 # It leaves by os._exit, since a driver may also hang while it shuts down.
 _SERVE = """
@@ -40,6 +46,8 @@ class Spawned(Generic[T]):
                 stdout=output,
                 stderr=output,
             )
+        if sys.platform == "win32":
+            tie_to_this_process(self._process.pid)
 
     def result(self) -> T:
         with self._folder as folder:
@@ -54,7 +62,8 @@ class Spawned(Generic[T]):
             if Path(folder, "result").exists():
                 return cast(T, pickle.loads(Path(folder, "result").read_bytes()))
             last_words = Path(folder, "output").read_text(errors="replace").strip().splitlines()
+        is_exception = code >= _FIRST_EXCEPTION
+        ending = f"died of exception {code:#x}" if is_exception else f"ended with status {code}"
         raise ChildError(
-            "signal" if code < 0 else "exit",
-            ": ".join([f"ended with status {code}", *last_words[-1:]]),
+            "signal" if code < 0 or is_exception else "exit", ": ".join([ending, *last_words[-1:]])
         )

@@ -4,10 +4,8 @@ One run is what a program would get. The reference is upstream's own CPU code. W
 installed, a third run has our CPU kernel alone, which tells a plugin's fault from the core's.
 """
 
-import ctypes
 import math
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,6 +18,7 @@ from selector.facts.layout import LAYOUT
 from selector.probes.child import Child
 from selector.probes.libllama import Libllama
 from selector.probes.mapped import mapped_libraries
+from selector.probes.opening import OpenError, open_library
 from selector.probes.runs import Plan, RefusedError, Run, run_model
 from selector.probes.scratch import scratch_file
 from selector.seeded_model import Q4_0, Q4_K, Q5_0, Q6_K, Q8_0, write_model
@@ -35,9 +34,7 @@ Outcome = tuple[Trial, Run | None]
 
 
 def _refusal(library: Path, error: Exception) -> Refusal:
-    # dlerror() is all that glibc gives. In every language it has the form "OBJECT: REASON".
-    blamed = re.match(r"(.*?\.so.*?): ", str(error))
-    return Refusal(str(library), blamed[1] if blamed else "", str(error))
+    return Refusal(str(library), error.blamed if isinstance(error, OpenError) else "", str(error))
 
 
 def open_core(install: Install) -> tuple[Libllama | None, Trial]:
@@ -46,10 +43,11 @@ def open_core(install: Install) -> tuple[Libllama | None, Trial]:
     try:
         core = Libllama(install.library_dir)
         if (library := library.with_name(LAYOUT.library("mtmd"))).exists():
-            ctypes.CDLL(str(library))
+            open_library(library)
         with core.quiet():
             loader = core.load_backends()
-    except (OSError, AttributeError) as error:
+    # No other OSError: on Windows, ctypes raises one for a crash in the function that it calls.
+    except (OpenError, AttributeError) as error:
         return None, Trial(unloadable=_refusal(library, error), mapped=mapped_libraries())
     wanted = install.binding.symbols if install.binding else ()
     return core, Trial(
@@ -79,7 +77,7 @@ def _run(install: Install, plan: Plan, require: str, variables: Mapping[str, str
     core.keep_errors()
     try:
         run = run_model(core, plan)
-    except OSError as error:
+    except OpenError as error:
         library = install.library_dir / LAYOUT.library("ggml-trial")
         return replace(trial, unloadable=_refusal(library, error)), None
     except RefusedError as error:
@@ -136,8 +134,8 @@ def _compare(usual: Outcome, kernel_alone: Outcome, untuned: Outcome) -> Trial:
 def _open_tools(install: Install) -> Refusal | None:
     for library in sorted(install.library_dir.glob(LAYOUT.library("llama-*"))):
         try:
-            ctypes.CDLL(str(library))
-        except OSError as error:
+            open_library(library)
+        except OpenError as error:
             return _refusal(library, error)
     return None
 

@@ -40,7 +40,7 @@ def _binding(known: Known) -> Binding | None:
 
 
 def _off_the_path(known: Known, folder: Path, is_user_site: bool) -> Fix:
-    entries = known.host.variables.get("PYTHONPATH", "").split(":")
+    entries = known.host.variables.get("PYTHONPATH", "").split(os.pathsep)
     rest = [entry for entry in entries if os.path.normpath(entry) != str(folder)]
     if rest != entries:
         return (set_to("PYTHONPATH", rest),)

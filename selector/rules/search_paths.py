@@ -10,14 +10,15 @@ from selector.findings.fixes import SetVariable
 
 
 def set_to(name: str, entries: Iterable[str]) -> SetVariable:
-    return SetVariable(name, ":".join(filter(None, entries)) or None)
+    return SetVariable(name, os.pathsep.join(filter(None, entries)) or None)
 
 
 def variable_that_loads(host: Host, path: str) -> SetVariable | None:
     """The variable that brought a file in, with the value that would leave it out."""
     file = Path(path)
     for name in ("LD_PRELOAD", "GGML_BACKEND_PATH", "LD_LIBRARY_PATH"):
-        entries = re.split("[: ]" if name == "LD_PRELOAD" else ":", host.variables.get(name, ""))
+        separator = "[: ]" if name == "LD_PRELOAD" else os.pathsep
+        entries = re.split(separator, host.variables.get(name, ""))
         # The mapped file may be the target of the link that a variable names.
         guilty = [
             entry

@@ -9,7 +9,7 @@ __all__ = ["Plan", "RefusedError", "Run", "run_model"]
 
 
 def run_model(core: Libllama, plan: Plan) -> Run:
-    """Raises RefusedError if the core refuses, and OSError if its trial library does not load."""
+    """Raises RefusedError if the core refuses, and OpenError if its trial library does not load."""
     trial = core.folder / LAYOUT.library("ggml-trial")
     core.errors.clear()
     return packaged.run(core, trial, plan) if trial.exists() else foreign.run(core, plan)

@@ -6,6 +6,7 @@ from ctypes import c_bool, c_char_p, c_double, c_int32
 from pathlib import Path
 
 from selector.probes.libllama import Libllama
+from selector.probes.opening import open_library
 from selector.probes.runs.plan import Device, Plan, RefusedError, Run, Step
 
 _CALLBACK = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_char_p, c_double)
@@ -41,7 +42,7 @@ def _assemble(evidence: list[tuple[bytes, bytes, bytes, float]]) -> Run:
 def run(core: Libllama, library: Path, plan: Plan) -> Run:
     evidence: list[tuple[bytes, bytes, bytes, float]] = []
     name = "llama_core_embedding_trial" if plan.embeds else "llama_core_trial"
-    trial = ctypes.CDLL(str(library))[name]
+    trial = open_library(library)[name]
     trial.restype = c_char_p
     code = trial(
         os.fsencode(plan.model),

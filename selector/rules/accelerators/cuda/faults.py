@@ -3,6 +3,7 @@
 import re
 
 from selector.facts import Problem
+from selector.facts.layout import LAYOUT
 from selector.findings.fixes import (
     ASK_SLURM,
     REBOOT,
@@ -51,6 +52,8 @@ def _no_gpu_in_sight(known: Known, problem: Problem) -> Remedy:
     if "NVIDIA" in host.gpu_vendors:
         first = (installed_variant(known.install) or cuda_variants()[0]).first_driver
         advice = "give this user access to /dev/nvidia*; if nvidia-smi fails for root too, reboot"
+        if LAYOUT.system == "win":
+            advice = "enable the card in Device Manager; if nvidia-smi still fails, restart Windows"
         if problem.code in ("cuda-no-driver", "cuda-driver-too-old"):
             advice = f"install NVIDIA's driver, {first} or later"
         return Remedy(Advice(advice), "An NVIDIA card is on the PCI bus.")
@@ -105,10 +108,10 @@ def _driver_does_not_start(known: Known, problem: Problem) -> Remedy:
     if status == CUDA_ERROR_UNKNOWN and cards:
         unload, load = ("sudo", "modprobe", "-r", "nvidia_uvm"), ("sudo", "modprobe", "nvidia_uvm")
         reason = f"NVML still sees {cards[0].name}, as it does after a suspend."
-        return Remedy((Run(unload), Run(load)), reason)
+        return Remedy(REBOOT if LAYOUT.system == "win" else (Run(unload), Run(load)), reason)
     if status == CUDA_ERROR_UNKNOWN:
         return Remedy(REBOOT, "NVML sees no card either.")
-    if status == CUDA_ERROR_SYSTEM_NOT_READY:
+    if status == CUDA_ERROR_SYSTEM_NOT_READY and LAYOUT.system == "linux":
         return Remedy((Run(("sudo", "systemctl", "start", "nvidia-fabricmanager")),))
     if status == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
         return _take_off_the_path(known, problem.fields.get("driver", "cuda-compat's libcuda"))
