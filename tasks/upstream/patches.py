@@ -45,6 +45,12 @@ def _faults_of(patches: list[Path], source: Path, tree: Path) -> Iterator[str]:
         yield f"{patch.relative_to(ROOT)}: {cause}"
 
 
+def apply_all(recipe: str, tree: Path) -> None:
+    for patch in sorted(ROOT.glob(f"recipes/{recipe}/patches/*.patch")):
+        if (result := _apply(patch, tree)).returncode:
+            raise TaskError(f"{patch.relative_to(ROOT)} does not apply: {result.stderr.strip()}")
+
+
 def faults(source: Path, recipes: Collection[str] | None = None) -> list[str]:
     """One line for each patch that does not apply exactly. The source is left as it is."""
     if not shutil.which("git"):
