@@ -52,7 +52,7 @@ def claiming(offset, number, size="Q"):
 def split(path, env):
     """The seeded model in three parts, by upstream's own tool."""
     write_model(whole := path.with_name("whole.gguf"))
-    run(env.prefix / "bin/llama-gguf-split", "--split-max-tensors", 8, whole, path.with_name("m"))
+    run(env.program("llama-gguf-split"), "--split-max-tensors", 8, whole, path.with_name("m"))
     return sorted(path.parent.glob("m-*-of-00003.gguf"))
 
 

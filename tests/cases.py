@@ -35,18 +35,23 @@ class Case:
     loader: str | None = SAME  # it knows only what it loads
     hook_sees_it: bool = True  # the hook asks no driver, and opens no library
 
+    @property
+    def is_for_any_system(self):
+        """Whether it needs none of Linux's files, and no build that Windows lacks here."""
+        return not (self.files or self.gpus) and self.install != "vulkan"
+
 
 def delete(*patterns):
     def change(env):
         for pattern in patterns:
-            (path,) = env.prefix.glob(pattern)
+            (path,) = env.files(pattern)
             path.unlink()
 
     return change
 
 
 def overwrite(pattern, content):
-    return lambda env: replace_file(next(env.prefix.glob(pattern)), content)
+    return lambda env: replace_file(env.files(pattern)[0], content)
 
 
 def pip_replaces_the_binding(env):
@@ -54,7 +59,7 @@ def pip_replaces_the_binding(env):
 
 
 def older_tools(env):
-    manifest = env.prefix / "share/llama-core/llama-core-tools.json"
+    (manifest,) = env.files("share/llama-core/llama-core-tools.json")
     version = json.loads(manifest.read_bytes())["version"].encode()
     for path in (manifest, manifest.with_suffix(".flat")):
         replace_file(path, path.read_bytes().replace(version, b"0.3.16"))

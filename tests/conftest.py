@@ -6,15 +6,41 @@ import pytest
 from hypothesis import settings
 
 from selector.seeded_model import write_model
+from tasks import wine
 from tasks.workspace import ROOT, remove
 from tests import stand_in
 from tests.installs import BARE, CHANNEL, LEVELS, Env, create, link_channel
 from tests.places import place
 from tests.rendered import render
 from tests.stand_in.vulkan import GEFORCE, IRIS, RADEON, Graphics
+from tests.stand_in.windows import make_cuda_build, windows_host
+
+ODD_NAME = "ü ж"  # no code page of Windows has both
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--windows", action="store_true", help="test the win-64 packages, under Wine")
+
+
+@pytest.fixture(scope="session")
+def wine_host(pytestconfig, tmp_path_factory):
+    """None without --windows. Each worker has its own, since tests put drivers into it."""
+    if not pytestconfig.getoption("windows"):
+        yield None
+        return
+    with windows_host(tmp_path_factory.mktemp("windows")) as host:
+        yield host
+
+
+@pytest.fixture(autouse=True)
+def windows(wine_host, request):
+    assert wine_host or not request.node.get_closest_marker("windows"), "pass --windows"
+    yield wine_host
+    if wine_host:
+        wine_host.clear()
 
 
 @pytest.fixture(scope="session")
@@ -46,15 +72,29 @@ def without_auto(shared):
 
 
 @pytest.fixture(scope="session")
-def installed(shared, without_auto):
-    """installed(name, *specs) is an environment that tests share, and so must not change."""
-
+def installed_on_linux(shared, without_auto):
     def get(name, *specs, manager="micromamba", **options):
         options.setdefault("channels", (CHANNEL if "auto" in name else without_auto, "conda-forge"))
         folder = shared(f"{name}-{manager}", lambda f: create(manager, f, *specs, **options))
         return Env(folder / (".pixi/envs/default" if manager == "pixi" else "env"), manager)
 
     return get
+
+
+@pytest.fixture(scope="session")
+def installed(shared, installed_on_linux, wine_host):
+    """installed(name, *specs) is an environment that tests share, and so must not change."""
+
+    def on_windows(name, *specs, manager=None):
+        def make(folder):
+            chosen = specs if name in ("auto", "pinned") else ("llama-core * cpu*", specs[-1])
+            wine.install(folder / "env", CHANNEL, chosen)
+            if name == "cuda12":
+                make_cuda_build(Env(folder / "env"))
+
+        return Env(shared(f"{name} {ODD_NAME}", make) / "env")
+
+    return on_windows if wine_host else installed_on_linux
 
 
 @pytest.fixture(scope="session")
@@ -94,19 +134,20 @@ def auto(installed):
 
 
 @pytest.fixture(scope="session")
-def model(shared):
-    return shared("model", lambda folder: write_model(folder / "seeded.gguf")) / "seeded.gguf"
+def model(shared, wine_host):
+    name = f"model {ODD_NAME}" if wine_host else "model"
+    return shared(name, lambda folder: write_model(folder / "seeded.gguf")) / "seeded.gguf"
 
 
 @pytest.fixture(scope="session")
-def driver(shared):
-    return stand_in.Driver(shared("driver", stand_in.build))
+def driver(shared, wine_host):
+    return wine_host.driver if wine_host else stand_in.Driver(shared("driver", stand_in.build))
 
 
 @pytest.fixture(scope="session")
-def graphics(shared, installed):
+def graphics(shared, installed_on_linux):
     """Its lavapipe is the host's, and so in no environment under test."""
-    return Graphics(shared, installed("lavapipe", "mesa-lavapipe").prefix)
+    return Graphics(shared, installed_on_linux("lavapipe", "mesa-lavapipe").prefix)
 
 
 @pytest.fixture(scope="session")
@@ -129,8 +170,8 @@ def compiled_shaders(shared, installed, graphics, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _shaders_before_gpu_tests(request):
-    if request.node.get_closest_marker("gpu"):
+def _shaders_before_gpu_tests(request, wine_host):
+    if request.node.get_closest_marker("gpu") and not wine_host:
         request.getfixturevalue("compiled_shaders")
 
 

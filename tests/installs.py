@@ -14,8 +14,10 @@ from pathlib import Path
 
 import jsonschema
 
+from selector.facts.layout import WINDOWS, Layout
 from tasks.demo.environments import CERTIFICATES
 from tasks.upstream.source import Source
+from tasks.wine import windows_path
 from tasks.workspace import CACHE, ROOT
 
 CHANNEL = ROOT / os.environ.get("TEST_CHANNEL", "output")
@@ -55,13 +57,29 @@ def tool(name):
     return path
 
 
+def _is_for_windows(word):
+    return isinstance(word, Path) and word.suffix == ".exe"
+
+
+def _as_on_windows(word):
+    return windows_path(word) if isinstance(word, Path) else str(word)
+
+
+def words_of(command):
+    """A Path that ends in .exe is started by Wine, and gets the Paths after it in its own form."""
+    at = next((at for at, word in enumerate(command) if _is_for_windows(word)), len(command))
+    wine = [tool("wine")] if at < len(command) else []
+    return [*map(str, command[:at]), *wine, *map(_as_on_windows, command[at:])]
+
+
 def run(*command, env=None, status=0, cwd="/", text=True):
     """Run a command in the bare shell, and assert its exit status unless that is None."""
+    as_text = _as_on_windows if any(map(_is_for_windows, command)) else str
     variables = {
-        name: str(value) for name, value in (BARE | (env or {})).items() if value is not None
+        name: as_text(value) for name, value in (BARE | (env or {})).items() if value is not None
     }
     result = subprocess.run(
-        list(map(str, command)),
+        words_of(command),
         env=variables,
         cwd=cwd,
         stdin=subprocess.DEVNULL,
@@ -82,7 +100,7 @@ def our_lines(stderr):
 
 
 def kernel_taken(stderr):
-    (name,) = re.findall(r"llama-core: info: took \S+/libggml-cpu-([\w.]+)\.so", stderr)
+    (name,) = re.findall(r"llama-core: info: took .*ggml-cpu-([\w.]+)\.(?:so|dll)", stderr)
     return name
 
 
@@ -92,8 +110,8 @@ def upstreams_choice(env, via=()):
         "import ctypes, sys; print(max(sys.argv[1:],"
         " key=lambda path: ctypes.CDLL(path).ggml_backend_score()))"
     )
-    best = run(*via, env.python, "-c", script, *env.lib.glob("libggml-cpu-*.so")).stdout
-    return Path(best.strip()).stem.removeprefix("libggml-cpu-")
+    best = run(*via, env.python, "-c", script, *env.kernels()).stdout
+    return best.strip().rpartition("ggml-cpu-")[2].rpartition(".")[0]
 
 
 def is_text(output):
@@ -121,16 +139,49 @@ class Env:
     manager: str = "micromamba"
 
     @property
+    def is_windows(self):
+        return (self.prefix / "Library").exists()
+
+    @property
+    def layout(self):
+        return WINDOWS if self.is_windows else Layout()
+
+    @property
     def lib(self):
-        return self.prefix / "lib/llama-core"
+        return self.prefix / self.layout.library_dir
 
     @property
     def python(self):
-        return self.prefix / "bin/python"
+        return self.prefix / self.layout.python
 
     @property
     def site_packages(self):
-        return next(self.prefix.glob("lib/python*/site-packages/selector")).parent.resolve()
+        return next(self.prefix.glob(f"{self.layout.site_packages}/selector")).parent.resolve()
+
+    def library(self, name):
+        return self.lib / self.layout.library(name)
+
+    def kernels(self):
+        return list(self.lib.glob(self.layout.library("ggml-cpu-*")))
+
+    def program(self, name):
+        return self.prefix / self.layout.program_dir / (name + ".exe" * self.is_windows)
+
+    def files(self, pattern):
+        """Those that match a pattern in Linux's layout."""
+        if self.is_windows:
+            pattern = re.sub(r"^lib/python[^/]*/", "Lib/", pattern)
+            pattern = re.sub(r"^(?=lib/|share/)", "Library/", pattern)
+            pattern = re.sub(r"/lib([\w-]+)\.so.*", r"/\1.dll", pattern)
+        return list(self.prefix.glob(pattern))
+
+    def shown(self, path):
+        """A path as the environment's programs print it."""
+        return windows_path(path) if self.is_windows else str(path)
+
+    def unset(self, name):
+        """The fix that unsets a variable, where no shell has started verify."""
+        return f"Remove-Item Env:{name}" if self.is_windows else f"unset {name}"
 
     def activated(self):
         """What to put before a command, to run it with the environment active."""
@@ -147,7 +198,7 @@ class Env:
         return report
 
     def generate(self, model, *arguments, via=(), **options):
-        program = self.prefix / "bin/llama-completion"
+        program = self.program("llama-completion")
         return run(*via, program, "-m", model, *GENERATE, *arguments, **options)
 
     def generate_in_python(self, model, via=(), before="", **options):
@@ -181,7 +232,7 @@ def replace_file(path, content):
 
 
 def edit_manifest(env, package, **fields):
-    path = env.prefix / f"share/llama-core/{package}.json"
+    (path,) = env.files(f"share/llama-core/{package}.json")
     replace_file(path, json.dumps(json.loads(path.read_bytes()) | fields).encode())
 
 
@@ -231,7 +282,7 @@ def serving(*command, port_option="--port", env=None):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     server = subprocess.Popen(
-        list(map(str, (*command, "--host", "127.0.0.1", port_option, port))),
+        words_of((*command, "--host", "127.0.0.1", port_option, port)),
         env=BARE | (env or {}),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,

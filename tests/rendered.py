@@ -16,9 +16,9 @@ def recipes(folder, *options, env=None):
     return [output["recipe"] for output in json.loads(result.stdout)]
 
 
-def job_recipes(folder, job):
+def job_recipes(folder, job, *options):
     source = {"LLAMA_CORE_SOURCE_URL": job.source.archive.as_uri()}
-    return recipes(folder, *job.lay_out(folder / job.name), env=source)
+    return recipes(folder, *job.lay_out(folder / job.name), *options, env=source)
 
 
 def our_recipes(folder, platform=NATIVE):

@@ -21,7 +21,8 @@ pickle.dump(gathering.gather(found, gathering.requirement(found)), sys.stdout.bu
 
 def marked(name, case):
     is_gpu = case.install not in ("plain", "pinned")
-    return pytest.param(case, id=name, marks=[pytest.mark.gpu] * is_gpu)
+    marks = [pytest.mark.gpu] * is_gpu + [pytest.mark.everywhere] * case.is_for_any_system
+    return pytest.param(case, id=name, marks=marks)
 
 
 @pytest.mark.parametrize("case", [marked(name, case) for name, case in CASES.items()])
@@ -31,7 +32,7 @@ def test_hook_loader_and_verify_agree(case, installed, driver, on_host, model, t
         case.change(env := env.copy(tmp_path))
     variables = case.variables | ({} if case.driver is None else driver(**case.driver))
     gpus = request.getfixturevalue("graphics")(*case.gpus) if case.gpus else {}
-    there = {"env": variables, "via": on_host(case.files | gpus)}
+    there = {"env": variables, "via": () if env.is_windows else on_host(case.files | gpus)}
     codes = [case.code] if case.code else []
 
     report = env.verify(status=EXIT_STATUS[case.status], **there)
@@ -50,6 +51,8 @@ def test_hook_loader_and_verify_agree(case, installed, driver, on_host, model, t
     wanted = codes if case.loader == SAME else [case.loader] * bool(case.loader)
     assert [line.split(": ")[1] for line in lines] == [f"{severity}[{code}]" for code in wanted]
 
+    if env.is_windows:  # its paths do not unpickle here
+        return
     output = run(*there["via"], env.python, "-c", GATHER, env=variables, text=False).stdout
     fixes = [(finding["code"], finding["fix"]) for finding in report["findings"]]
     assert decisions(wordless(pickle.loads(output))) == (case.status, fixes)

@@ -72,11 +72,13 @@ def test_pixis_plain_x86_64_solve_runs_the_best_kernel(made_by):
     assert selected["kernel"] == upstreams_choice(env)
 
 
+CPUS = "/sys/devices/system/cpu"
+
+
 def many_cpus(quota=None):
     """A host with 64 cores, and a cgroup's files."""
-    system = "/sys/devices/system/cpu"
-    files = {f"{system}/cpu{n}/topology/thread_siblings": f"{1 << n:x}\n" for n in range(64)}
-    return files | {f"{system}/online": "0-63\n"} | (quota or {})
+    files = {f"{CPUS}/cpu{n}/topology/thread_siblings": f"{1 << n:x}\n" for n in range(64)}
+    return files | {f"{CPUS}/online": "0-63\n"} | (quota or {})
 
 
 V1 = "/sys/fs/cgroup/cpu"
@@ -102,13 +104,32 @@ def test_default_threads_follow_affinity_and_quota(env, model, on_host, cpus, qu
     allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cpus]))
     host = on_host(many_cpus(quota), hidden=["/sys/devices/system/cpu", "/sys/fs/cgroup"])
     via = (*host, tool("taskset"), "--cpu-list", allowed)
+    assert_default_threads(env, model, via, threads)
+    script = (
+        "from llama_cpp.server.settings import ModelSettings; s = ModelSettings(model='');"
+        "print(s.n_threads, s.n_threads_batch)"
+    )
+    assert run(*via, env.python, "-c", script).stdout.split() == [str(threads)] * 2
 
+
+@pytest.mark.everywhere
+def test_default_threads_follow_the_affinity_mask_of_this_host(env, model):
+    via = (tool("taskset"), "--cpu-list", min(os.sched_getaffinity(0)))
+    assert_default_threads(env, model, via, 1)
+    if env.is_windows:  # it would be 1 too if the mask were ignored, and 2 CPUs were halved
+        cores = {path.read_text() for path in Path(CPUS).glob("cpu*/topology/thread_siblings")}
+        script = "import sys, llama_cpp; print(llama_cpp.Llama(sys.argv[1]).n_threads)"
+        wanted = min(len(cores), len(os.sched_getaffinity(0)))
+        assert int(run(env.python, "-c", script, model).stdout) == wanted
+
+
+def assert_default_threads(env, model, via, threads):
     assert (
         f"n_threads = {threads} (n_threads_batch = {threads})"
         in env.generate(model, via=via).stderr
     )
     bench = (
-        env.prefix / "bin/llama-bench",
+        env.program("llama-bench"),
         "-m",
         model,
         "-p",
@@ -122,11 +143,10 @@ def test_default_threads_follow_affinity_and_quota(env, model, on_host, cpus, qu
     )
     assert json.loads(run(*via, *bench).stdout)[0]["n_threads"] == threads
     script = (
-        "import sys, llama_cpp; from llama_cpp.server.settings import ModelSettings as Settings\n"
-        "for s in llama_cpp.Llama(sys.argv[1], verbose=False), Settings(model=''):"
-        " print(s.n_threads, s.n_threads_batch)"
+        "import sys, llama_cpp; s = llama_cpp.Llama(sys.argv[1], verbose=False);"
+        "print(s.n_threads, s.n_threads_batch)"
     )
-    assert run(*via, env.python, "-c", script, model).stdout.split() == [str(threads)] * 4
+    assert run(*via, env.python, "-c", script, model).stdout.split() == [str(threads)] * 2
 
 
 def test_binding_threads_to_cpus_does_not_shrink_the_default(env, model):
@@ -136,17 +156,18 @@ def test_binding_threads_to_cpus_does_not_shrink_the_default(env, model):
     assert threads({"OMP_PROC_BIND": "true"}) == threads({})
 
 
+@pytest.mark.everywhere
 def test_missing_best_kernel_gives_way_to_the_next_and_is_named(damaged, model):
-    (damaged.lib / "libggml-cpu-haswell.so").unlink()
-    report = damaged.verify(via=cpu("Haswell"), status=3)
-    assert report["selected"]["kernel"] == "piledriver"
+    (best := damaged.library(f"ggml-cpu-{upstreams_choice(damaged)}")).unlink()
+    report = damaged.verify(status=3)
+    assert report["selected"]["kernel"] == upstreams_choice(damaged)
     assert only_fault(report)["code"] == "kernel-missing"
-    assert "libggml-cpu-haswell.so" in only_fault(report)["message"]
+    assert best.name in only_fault(report)["message"]
 
-    result = damaged.generate(model, via=cpu("Haswell"))
+    result = damaged.generate(model)
     assert is_text(result.stdout)
     (line,) = our_lines(result.stderr)
-    assert "libggml-cpu-haswell.so is missing" in line
+    assert f"{best.name} is missing" in line
 
 
 def test_missing_kernel_for_another_cpu_is_a_note_here_and_a_fault_in_an_image(damaged):

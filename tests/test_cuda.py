@@ -106,20 +106,24 @@ def devices(env, variables, via=()):
     return re.findall(r"(CUDA\d: .*) \(", listing.stdout)
 
 
+@pytest.mark.everywhere
 def test_driver_older_than_the_build_is_named_with_both_versions(cuda12, cause, driver):
     finding = cause(cuda12, "cuda-driver-too-old", driver("11.4", [V100]))
     assert re.search(r"CUDA 12\.0; the driver offers 11\.4\. The driver is 470", finding["message"])
-    assert finding["fix"].endswith(" llama-core-vulkan")
+    assert finding["fix"].removesuffix(" }").endswith(" llama-core-vulkan")
 
 
+@pytest.mark.everywhere
 def test_driver_that_cannot_compile_the_ptx_is_named(cuda12, cause, driver, tmp_path):
     env = cuda12.copy(tmp_path)
     edit_manifest(env, "libllama-core-cuda", ptx=["90"])
     finding = cause(env, "cuda-driver-too-old", driver("12.4", [B200]))
     assert "PTX, which takes a driver for CUDA 12.9; the driver offers 12.4" in finding["message"]
-    assert devices(env, driver("12.9", [B200], cudart=True)) == ["CUDA0: NVIDIA B200"]
+    if not env.is_windows:  # whose plugin is a stand-in
+        assert devices(env, driver("12.9", [B200], cudart=True)) == ["CUDA0: NVIDIA B200"]
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("card", [V100, B200])
 def test_card_without_code_is_skipped_before_cudart_starts(cuda12, cause, driver, card):
     message = cause(cuda12, "cuda-card-unsupported", driver(cards=[card]))["message"]
@@ -230,12 +234,14 @@ def test_toolkits_stub_is_named_with_its_variable(cuda12, cause, tmp_path):
     assert finding["fix"] == "export LD_LIBRARY_PATH='/opt/a b'"
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("value", ["", "-1"])
 def test_hidden_gpus_name_the_variable(cuda12, cause, driver, value):
     finding = cause(cuda12, "cuda-devices-hidden", driver() | {"CUDA_VISIBLE_DEVICES": value})
-    assert finding["fix"] == "unset CUDA_VISIBLE_DEVICES"
+    assert finding["fix"] == cuda12.unset("CUDA_VISIBLE_DEVICES")
 
 
+@pytest.mark.everywhere
 def test_list_that_names_the_first_gpu_is_not_blamed(cuda12, cause, driver):
     cause(cuda12, "cuda-no-device", driver(cards=[]) | {"CUDA_VISIBLE_DEVICES": "0,1"})
 

@@ -1,7 +1,9 @@
 """The activation hooks, in the real shells."""
 
 import json
+import shlex
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from selector.hooks.__main__ import VARIABLES
-from tests.installs import MANAGERS, our_lines, replace_file, run, tool
+from tests.installs import BARE, MANAGERS, Env, our_lines, replace_file, run, tool, words_of
 from tests.places import GPU_NODE
 
 # Each shell's command, its hooks' suffix, and its word for reading a script.
@@ -34,7 +36,33 @@ def in_shell(shell, lines, **options):
     return [json.loads(line) for line in result.stdout.splitlines()], result.stderr
 
 
+def _in_cmd(env, steps, variables):
+    """The lines name paths by variables, since cmd reads a script in the console's code page."""
+    dump = '@"%PYTHON%" -IS "%DUMP%"'
+    hook = r'@call "%CONDA_PREFIX%\etc\conda\{}.d\llama-core.bat"'
+    lines = [dump if step == "dump" else hook.format(step) for step in steps]
+    paths = {"CONDA_PREFIX": env.prefix, "PYTHON": env.python, "DUMP": DUMP}
+    cmd = Path(BARE["WINEPREFIX"], "drive_c/windows/system32/cmd.exe")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "steps.bat").write_text("\n".join([*lines, ""]), newline="\r\n")
+        result = run(cmd, "/c", "steps.bat", env=paths | variables, cwd=folder)
+    return [json.loads(line) for line in result.stdout.splitlines()], result.stderr
+
+
+def _in_pwsh_as_on_windows(env, steps, variables):
+    """PowerShell does not start under Wine 8. So Linux's runs the hook, and Wine its python.exe."""
+    with tempfile.TemporaryDirectory() as folder:
+        (prefix := Path(folder, "a b'$(c);&", "env")).mkdir(parents=True)
+        (prefix / "etc").symlink_to(env.prefix / "etc")
+        python = shlex.join(words_of([env.python]))
+        (prefix / "python.exe").write_text(f'#!/bin/sh\nexec {python} "$@"\n')
+        (prefix / "python.exe").chmod(0o755)
+        return source_hooks(Env(prefix), "pwsh", *steps, variables=variables | {"OS": "Windows_NT"})
+
+
 def source_hooks(env, shell, *steps, variables=None, via=()):
+    if env.is_windows:
+        return (_in_pwsh_as_on_windows if shell == "pwsh" else _in_cmd)(env, steps, variables or {})
     _, suffix, source = SHELLS[shell]
     folder = "$Env:CONDA_PREFIX" if shell == "pwsh" else "$CONDA_PREFIX"
     lines = [
@@ -61,11 +89,12 @@ def test_strict_shell_survives_a_broken_install(damaged, shell):
     assert verdict(damaged, shell=shell)[0] == "broken"
 
 
-def test_powershell_on_windows_names_the_library_folder_and_runs_no_check(env):
-    steps = ("dump", "activate", "dump", "deactivate", "dump")
-    (before, active, after), _ = source_hooks(env, "pwsh", *steps, variables={"OS": "Windows_NT"})
+def test_powershell_on_windows_survives_an_environment_without_its_python(env):
+    hook = '. "$Env:CONDA_PREFIX/etc/conda/activate.d/llama-core.ps1"'
+    lines = ["$ErrorActionPreference = 'Stop'", "Set-StrictMode -Version Latest", hook, "dump"]
+    (active,), _ = in_shell("pwsh", lines, env={"CONDA_PREFIX": env.prefix, "OS": "Windows_NT"})
     assert active["LLAMA_CORE_LIB_DIR"] == rf"{env.prefix}\Library\lib\llama-core"
-    assert (active["LLAMA_CORE_STATUS"], after) == ("unchecked", before)
+    assert active["LLAMA_CORE_STATUS"] == "broken"
 
 
 VALUES = st.none() | st.text(" \t\n\"'`$\\*?!#%&;:=-~(){}[]<>|aZ/é", max_size=8)

@@ -11,7 +11,7 @@ import pytest
 
 from tasks.demo import seeded_vision
 from tasks.upstream.source import Source
-from tests.installs import CHANNEL, MANAGERS, create, is_text, mapped, our_lines, run, serving
+from tests.installs import CHANNEL, MANAGERS, create, is_text, mapped, our_lines, run, serving, tool
 
 
 @pytest.fixture(scope="module", params=MANAGERS)
@@ -86,15 +86,16 @@ def test_an_image_goes_through_libmtmd(made, via, model, tmp_path):
     assert answers[0] != answers[1]
 
 
+@pytest.mark.everywhere
 def test_server_speaks_https(env, model, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     run(
-        *(env.prefix / "bin/openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc"),
+        *(tool("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-noenc"),
         *("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"),
         *("-keyout", key, "-out", certificate),
     )
     options = ("-m", model, "--ssl-key-file", key, "--ssl-cert-file", certificate)
-    with serving(env.prefix / "bin/llama-server", *options) as port:
+    with serving(env.program("llama-server"), *options) as port:
         context = ssl.create_default_context(cafile=certificate)
         assert is_text(chat(f"https://127.0.0.1:{port}", context))
 
@@ -104,8 +105,9 @@ def test_bindings_server_answers(env, model):
         assert is_text(chat(f"http://127.0.0.1:{port}"))
 
 
+@pytest.mark.everywhere
 def test_model_split_over_two_rpc_servers_gives_the_local_text(env, model):
-    server = env.prefix / "bin/ggml-rpc-server"
+    server = env.program("ggml-rpc-server")
     with serving(server, "-t", "1") as first, serving(server, "-t", "1") as second:
         addresses = [f"127.0.0.1:{port}" for port in (first, second)]
         split = env.generate(model, "--rpc", ",".join(addresses), "-ngl", "99", "--verbose")

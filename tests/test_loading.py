@@ -43,6 +43,7 @@ def stray(env, tmp_path):
     return shutil.copytree(env.lib, tmp_path / "stray core", symlinks=True)
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize(
     ("pattern", "package"),
     [
@@ -52,14 +53,13 @@ def stray(env, tmp_path):
     ],
 )
 def test_missing_companion_is_broken_and_named(damaged, pattern, package):
-    for file in damaged.lib.glob(pattern):
+    for file in damaged.files(f"lib/llama-core/{pattern}"):
         file.unlink()
     report = damaged.verify(status=1)
     (finding,) = report["findings"]
     assert (report["status"], finding["code"]) == ("broken", "library-missing")
-    assert re.search(
-        rf"/{pattern.split('.')[0]}\.so[.\d]* is missing from {package}\.", finding["message"]
-    )
+    file = damaged.shown(damaged.library(pattern.split(".")[0].removeprefix("lib")))
+    assert re.search(rf"{re.escape(file)}[.\d]* is missing from {package}\.", finding["message"])
     assert damaged.verify("--install-only", status=1)["findings"] == [finding]
 
 
@@ -94,15 +94,15 @@ def test_library_path_does_not_displace_our_core(env, stray, model):
     [
         ("LD_PRELOAD", "libggml-base.so.1"),
         ("LD_PRELOAD", "libllama.so"),
-        ("LLAMA_CPP_LIB_PATH", ""),
-        ("MTMD_CPP_LIB", ""),
+        pytest.param("LLAMA_CPP_LIB_PATH", "", marks=pytest.mark.everywhere),
+        pytest.param("MTMD_CPP_LIB", "", marks=pytest.mark.everywhere),
     ],
 )
 def test_stray_library_is_named_with_its_variable(env, stray, variable, file):
     folder = stray.rename(stray.with_name("stray"))  # LD_PRELOAD splits at spaces
     finding = only_fault(env.verify(env={variable: folder / file}, status=3))
-    assert (finding["code"], finding["fix"]) == ("stray-library", f"unset {variable}")
-    assert str(folder / file) in finding["message"]
+    assert (finding["code"], finding["fix"]) == ("stray-library", env.unset(variable))
+    assert env.shown(folder / file) in finding["message"]
     assert variable in finding["message"]
 
 
@@ -111,11 +111,12 @@ def test_binding_override_that_leads_to_our_own_core_is_no_fault(env, tmp_path):
     assert env.verify(env={"LLAMA_CPP_LIB_PATH": tmp_path / "link"})["status"] == "ok"
 
 
+@pytest.mark.everywhere
 def test_pip_installed_binding_is_named(damaged):
     package = install_upstream_binding(damaged.site_packages, core=damaged.lib)
     finding = only_fault(damaged.verify(status=3))
     assert finding["code"] == "binding-foreign"
-    assert str(package / "lib/libllama.so") in finding["message"]
+    assert damaged.shown(package / "lib" / damaged.library("llama").name) in finding["message"]
 
 
 @pytest.mark.parametrize("manifests", [True, False], ids=["installed", "copied away"])
@@ -207,18 +208,21 @@ def test_venv_with_its_own_binding_keeps_its_own_core(env, model, tmp_path):
     assert all(file.startswith(str(package)) for file in cores)
 
 
+@pytest.mark.everywhere
 def test_all_text_arrives_through_a_pipe_in_each_of_100_runs(env, model):
     (text,) = {env.generate(model, "-t", "1").stdout for _ in range(100)}
     assert is_text(text)
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("program", ["llama-completion", "llama-perplexity"])
 def test_last_error_arrives_through_a_pipe_in_each_of_100_runs(env, tmp_path, program):
     for _ in range(100):
-        result = run(env.prefix / "bin" / program, "-m", tmp_path / "none.gguf", status=1)
+        result = run(env.program(program), "-m", tmp_path / "none.gguf", status=1)
         assert re.search(r"unable to (load model|create context)", result.stderr)
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("name", ["ACCELERATOR", "CPU", "LOG"])
 def test_misspelt_variable_is_named_in_one_line_and_ignored(env, model, name):
     variables = {f"LLAMA_CORE_{name}": "fast\n%s"}
@@ -226,7 +230,7 @@ def test_misspelt_variable_is_named_in_one_line_and_ignored(env, model, name):
     (line,) = our_lines(result.stderr)
     assert f'LLAMA_CORE_{name}="fast\\n%s" is not one of' in line
     assert is_text(result.stdout)
-    assert only_fault(env.verify(env=variables, status=3))["fix"] == f"unset LLAMA_CORE_{name}"
+    assert only_fault(env.verify(env=variables, status=3))["fix"] == env.unset(*variables)
 
 
 def test_misspelt_requirement_is_never_ignored(env, model):
@@ -241,9 +245,10 @@ def test_log_level_error_silences_warnings(env, model):
     assert our_lines(env.generate(model, env=variables).stderr) == []
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"kind": "core", "kernels": 7}'])
 def test_damaged_manifest_is_named_and_stops_no_program(damaged, model, damage):
-    replace_file(damaged.prefix / "share/llama-core/libllama-core.json", damage)
+    replace_file(*damaged.files("share/llama-core/libllama-core.json"), damage)
     assert only_fault(damaged.verify(status=1))["code"] == "manifest-invalid"
     result = damaged.generate(model)
     assert is_text(result.stdout)
@@ -256,10 +261,11 @@ def test_manifest_with_a_field_of_the_wrong_type_is_named(damaged):
     assert only_fault(damaged.verify(status=1))["code"] == "manifest-invalid"
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("truncated", [False, True], ids=["another library", "truncated"])
 def test_file_that_is_no_kernel_is_named(damaged, model, truncated):
-    best = damaged.lib / f"libggml-cpu-{damaged.verify()['selected']['kernel']}.so"
-    other = damaged.lib / "libggml-base.so"
+    best = damaged.library(f"ggml-cpu-{damaged.verify()['selected']['kernel']}")
+    other = damaged.library("ggml-base")
     replace_file(best, best.read_bytes()[:200_000] if truncated else other.read_bytes())
     assert best.name in only_fault(damaged.verify(status=3))["message"]
     (line,) = our_lines(damaged.generate(model).stderr)
@@ -282,7 +288,7 @@ def test_rpc_server_honours_the_requirement(env):
 
 
 def test_environment_works_in_a_folder_of_any_name(env, model, tmp_path):
-    folder = tmp_path / "mün [x] *$(y)' \"z"
+    folder = tmp_path / "mün [x] *?\\$(y)' \"z"
     folder.mkdir()
     moved = env.copy(folder)
     report = moved.verify()

@@ -18,6 +18,17 @@ from tests.installs import is_text, only_fault, our_lines, run
 EVERY_BAD_MODEL = BAD_MODELS | ONLY_BY_READING
 
 
+def causes(models):
+    """Windows has no FIFOs."""
+    marks = {name: [pytest.mark.everywhere] * (name != "pipe") for name in models}
+    return pytest.mark.parametrize("name", [pytest.param(n, marks=m) for n, m in marks.items()])
+
+
+def says(line, words):
+    """Whichever slash its paths have."""
+    return words in line or words in line.replace("\\", "/")
+
+
 @pytest.fixture(scope="module")
 def bad(env, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bad")
@@ -27,21 +38,21 @@ def bad(env, tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize("name", EVERY_BAD_MODEL)
+@causes(EVERY_BAD_MODEL)
 def test_verify_names_the_cause_in_one_line(env, bad, name):
     _, code, words = EVERY_BAD_MODEL[name]
     result = env.selector("verify", "--skip-import", "--model", bad(name), status=2)
     (line,) = result.stderr.splitlines()
-    assert (name in line, words in line, result.stdout) == (True, True, ""), line
+    assert (name in line, says(line, words), result.stdout) == (True, True, ""), line
     assert ("made for a" in line) == (code == "model-foreign")
 
 
-@pytest.mark.parametrize("name", BAD_MODELS)
+@causes(BAD_MODELS)
 def test_tools_name_the_same_cause(env, bad, name):
     _, code, words = BAD_MODELS[name]
-    result = run(env.prefix / "bin/llama-bench", "-m", bad(name), status=1)
+    result = run(env.program("llama-bench"), "-m", bad(name), status=1)
     (line,) = our_lines(result.stderr)
-    assert (f"error[{code}]" in line, words in line) == (True, True), line
+    assert (f"error[{code}]" in line, says(line, words)) == (True, True), line
 
 
 LOAD_EACH = """
@@ -55,13 +66,15 @@ for path in sys.argv[1:]:
 """
 
 
+@pytest.mark.everywhere
 def test_binding_raises_the_same_cause_in_silence(env, bad):
-    result = run(env.python, "-c", LOAD_EACH, *map(bad, BAD_MODELS))
+    models = {n: cause for n, cause in BAD_MODELS.items() if n != "pipe" or not env.is_windows}
+    result = run(env.python, "-c", LOAD_EACH, *map(bad, models))
     messages = map(json.loads, result.stdout.splitlines())
-    for (name, (_, code, words)), message in zip(BAD_MODELS.items(), messages, strict=True):
-        assert words in message, name
+    for (name, (_, code, words)), message in zip(models.items(), messages, strict=True):
+        assert says(message, words), name
         if name != "absent":  # upstream's own words stay first
-            assert message.startswith(f"Failed to load model from file: {bad(name)}")
+            assert message.startswith(f"Failed to load model from file: {env.shown(bad(name))}")
             assert f"error[{code}]" in message
     assert result.stderr == ""
 
@@ -89,6 +102,7 @@ def test_binding_says_why_a_context_cannot_be_made(env, model):
     assert f"a context of {1 << 23} tokens cannot be made" in last
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize(("kind", "flag"), [("adapter", "--lora"), ("projector", "--mmproj")])
 def test_report_names_a_models_companion_as_what_it_is(env, bad, kind, flag):
     report = env.verify("--model", bad(kind), status=2)
@@ -96,6 +110,7 @@ def test_report_names_a_models_companion_as_what_it_is(env, bad, kind, flag):
     assert flag in only_fault(report)["fix"]
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize(
     ("name", "kind"),
     [("bert", "encoder"), ("t5encoder", "encoder"), ("t5", "generator"), ("mamba", "generator")],
@@ -108,6 +123,7 @@ def test_each_kind_of_model_is_run_as_it_must_be(env, shared, name, kind):
     assert ("embedding=True" in model["commands"]["python"]) == (kind == "encoder")
 
 
+@pytest.mark.everywhere
 def test_whole_split_model_is_ok(env, tmp_path):
     first, *_ = split(tmp_path / "any", env)
     assert env.verify("--model", first)["status"] == "ok"
@@ -123,6 +139,7 @@ def test_whole_rows_of_zeros_are_no_damage(env, tmp_path):
     assert is_text(env.generate(path).stdout)
 
 
+@pytest.mark.everywhere
 def test_sound_weights_that_compute_nan_are_not_ok(env, tmp_path):
     metadata, tensors = contents()
     write_gguf(path := tmp_path / "m.gguf", metadata | {"llama.rope.freq_base": -1.0}, tensors)

@@ -8,12 +8,22 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 
+from recipes.cuda.describe_plugin import runtime
 from selector.errors import ChildError
 from selector.facts.layout import library_name
 from selector.probes.spawned import Spawned
-from tasks.build.jobs import NATIVE, platforms
+from tasks.build.command import named_variants
+from tasks.build.jobs import NATIVE, buildable, every_job, jobs_for, platforms
+from tasks.workspace import ROOT, TaskError
 from tests.installs import MANAGERS
-from tests.rendered import index_entry, our_recipes, self_contained, solve, write_channel
+from tests.rendered import (
+    index_entry,
+    job_recipes,
+    our_recipes,
+    self_contained,
+    solve,
+    write_channel,
+)
 
 OTHERS = [platform for platform in platforms() if platform != NATIVE]
 
@@ -36,7 +46,6 @@ TABLE = [
 def rendered(shared, rendered_channel):
     def render(folder):
         recipes = {platform: our_recipes(folder, platform) for platform in OTHERS}
-        (folder / "recipes.json").write_text(json.dumps(recipes))
         records = json.loads((rendered_channel.parent / "records.json").read_bytes())
         records += [index_entry(r, platform) for platform in OTHERS for r in recipes[platform]]
         write_channel(folder / "channel", self_contained(records))
@@ -54,13 +63,54 @@ def test_solver_picks(rendered, tmp_path, manager, platform, cuda, spec, build, 
     assert native == {"libllama-core", *([f"libllama-core-{plugin}"] if plugin else [])}
 
 
+def steps_of(recipes):
+    return [step for recipe in recipes for step in recipe.get("staging_caches") or [recipe]]
+
+
 @pytest.mark.parametrize("platform", OTHERS)
-def test_every_build_script_exists_and_is_for_the_platforms_shell(rendered, platform):
-    recipes = json.loads((rendered / "recipes.json").read_bytes())[platform]
-    steps = [step for recipe in recipes for step in recipe.get("staging_caches") or [recipe]]
-    for script in {step["build"]["script"]["file"] for step in steps}:
-        assert script.endswith(".bat" if platform == "win-64" else ".sh")
-        assert list(rendered.glob(f"*-{platform}/recipes/*/{script}"))
+def test_every_build_script_exists_and_is_for_the_builders_shell(tmp_path, platform):
+    for job in jobs_for(buildable(platform), platform=platform):
+        for step in steps_of(job_recipes(tmp_path, job)):
+            assert step["build"]["script"]["file"].endswith(".sh")
+    for job in every_job(platform):
+        for step in steps_of(job_recipes(tmp_path / "own", job, "--build-platform", platform)):
+            script = ROOT / "recipes" / job.recipe / step["build"]["script"]["file"]
+            assert (script.exists(), script.suffix == ".bat") == (True, platform == "win-64")
+
+
+@pytest.mark.parametrize(
+    ("platform", "builder", "wanted", "unwanted"),
+    [
+        ("win-64", NATIVE, {"gxx_win-64", "libgomp"}, {"vs2022_win-64", "clangxx"}),
+        ("win-64", "win-64", {"vs2022_win-64", "clangxx", "lld", "llvm-tools"}, {"gxx_win-64"}),
+        ("osx-arm64", "osx-arm64", {"clangxx_osx-arm64"}, {"llvm-openmp", "libgomp"}),
+    ],
+)
+def test_one_recipe_takes_each_builders_tools(tmp_path, platform, builder, wanted, unwanted):
+    job, *_ = every_job(platform)
+    step, *_ = steps_of(job_recipes(tmp_path, job, "--build-platform", builder))
+    names = {spec.split()[0] for kind in ("build", "host") for spec in step["requirements"][kind]}
+    assert names & (wanted | unwanted) == wanted
+
+
+def test_cuda_for_windows_is_refused_with_the_reason():
+    with pytest.raises(TaskError, match="cuda12 cannot be cross-compiled for win-64"):
+        named_variants(["cuda12"], "win-64")
+    assert [v.name for v in named_variants(["all"], "win-64")] == ["auto", "cpu", "vulkan"]
+
+
+@pytest.mark.parametrize(
+    ("linked", "wanted"),
+    [
+        ("cublas64_13.dll cudart64_13.dll", "cudart64_13.dll cublasLt64_13.dll cublas64_13.dll"),
+        (
+            "libcublas.so.12 libcublasLt.so.12 libcudart.so.12",
+            "libcudart.so.12 libcublasLt.so.12 libcublas.so.12",
+        ),
+    ],
+)
+def test_cuda_plugins_runtime_has_cublaslt_before_cublas(linked, wanted):
+    assert runtime(linked) == wanted.split()
 
 
 @pytest.mark.parametrize(

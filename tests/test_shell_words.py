@@ -50,3 +50,19 @@ def test_fix_is_for_the_shell_that_ran_verify(made_by, manager, shell):
     output = paste(shell, f"{verify}; echo ''", env=variables, status=None)
     fix = only_fault(json.loads(output))["fix"]
     assert json.loads(paste(shell, f"{fix} && {verify}", env=variables))["status"] == "ok"
+
+
+def test_windows_powershell_chains_without_the_operator_that_it_lacks(tmp_path):
+    """Its successor reads the same line."""
+    touch = [Run((tool("touch"), str(tmp_path / name))) for name in ("before", "after")]
+    fix = (SetVariable("A", "b c"), touch[0], Run((tool("false"),)), touch[1])
+    line = render(fix, scene().install, "powershell").text
+    paste("pwsh", line, status=None)
+    assert ("&&" in line, [path.name for path in tmp_path.iterdir()]) == (False, ["before"])
+
+
+def test_cmd_gets_carets_where_its_quotes_would_not_hold():
+    """A script treats percent signs otherwise than a prompt does, so no cmd runs this line."""
+    fix = (SetVariable("A", "%B%&"), Run(("C:\\5% a\\b.exe", 'x"&y')))
+    line = 'set ^"A=^%B^%^&^" && "C:\\5"^%" a\\b.exe" ^"x\\^"^&y^"'
+    assert render(fix, scene().install, "cmd").text == line

@@ -4,17 +4,16 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from elftools.elf.dynamic import DynamicSection
-from elftools.elf.elffile import ELFFile
-
+from selector.facts.layout import WINDOWS, Layout
 from tasks.accelerators import accelerator_named, special_accelerators
-from tasks.audit.instructions import EXTENSIONS, extensions_in
+from tasks.audit.binaries import Elf, Pe, exports_of, read_binary
+from tasks.audit.instructions import EXTENSIONS, code_in, extensions_in, trusts_the_stack
 
 _GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|util)|ld-linux-(x86-64|aarch64))\.so")
+_WINDOWS = re.compile(r"(advapi32|bcrypt|crypt32|kernel32|ole32|shell32|user32|ws2_32)\.dll")
 _COMPANIONS = ("llama", "mtmd", "ggml", "ggml-base", "ggml-rpc", "ggml-trial")
 
 # What a level's library must hold, and all that it may.
@@ -45,37 +44,16 @@ _ARM_KERNELS: dict[str, set[str]] = {
     "armv8.2_3": {"dotprod", "sve"},
     **{f"armv{name}": {"sve", "i8mm"} for name in ("8.6_1", "8.6_2", "9.2_1", "9.2_2")},
 }
-_HALLMARKS = {"linux-64": _X86_KERNELS, "linux-aarch64": _ARM_KERNELS}
-
-
-@dataclass(frozen=True)
-class _Elf:
-    path: Path
-    machine: str
-    needed: list[str]
-    rpath: list[str]
-
-    @classmethod
-    def read(cls, path: Path) -> "_Elf | None":
-        with path.open("rb") as file:
-            if path.is_symlink() or file.read(4) != b"\x7fELF":
-                return None
-            elf = ELFFile(file)
-            section = elf.get_section_by_name(".dynamic")
-            assert isinstance(section, DynamicSection)
-            tags: list[Any] = list(section.iter_tags())
-            needed = [tag.needed for tag in tags if tag.entry.d_tag == "DT_NEEDED"]
-            # Only DT_RPATH counts: LD_LIBRARY_PATH would come before a DT_RUNPATH.
-            rpath = ":".join(tag.rpath for tag in tags if tag.entry.d_tag == "DT_RPATH")
-            return cls(path, elf["e_machine"], needed, rpath.split(":"))
+_HALLMARKS = {"linux-64": _X86_KERNELS, "linux-aarch64": _ARM_KERNELS, "win-64": _X86_KERNELS}
 
 
 class Audit:
     def __init__(self, prefix: Path) -> None:
         self._prefix = prefix
-        self._private = prefix / "lib/llama-core"
+        self._layout = WINDOWS if (prefix / WINDOWS.manifest_dir).exists() else Layout()
+        self._private = prefix / self._layout.library_dir
         self._records = self._by("name", "conda-meta")
-        self._manifests = self._by("package", "share/llama-core")
+        self._manifests = self._by("package", self._layout.manifest_dir)
 
     def _by(self, key: str, folder: str) -> dict[str, Any]:
         found = (json.loads(path.read_bytes()) for path in (self._prefix / folder).glob("*.json"))
@@ -84,40 +62,61 @@ class Audit:
     def _hallmarks(self) -> dict[str, set[str]]:
         return _HALLMARKS[self._records["libllama-core"]["subdir"]]
 
-    def _provided(self, package: str) -> set[str]:
-        """The names of the files in a package and in those that it depends on directly."""
+    def _files_for(self, package: str) -> dict[str, Path]:
+        """By name, the files in a package and in those that it depends on directly."""
         record = self._records[package]
         names = [package, *(spec.split()[0] for spec in record["depends"])]
         files = (file for name in names for file in self._records.get(name, {}).get("files", ()))
-        return {Path(file).name for file in files}
+        return {Path(file).name: self._prefix / file for file in files}
 
-    def _linking(self, package: str, elf: _Elf) -> Iterator[str]:
+    def _provided(self, package: str) -> dict[str, Path | None]:
+        """What a package's files may link. A library of the host has no path here."""
+        provided: dict[str, Path | None] = {**self._files_for(package)}
+        manifest, variant = self._manifests[package], self._manifests.get("llama-core")
+        backend = manifest.get("backend", "")
+        provided |= dict.fromkeys(accelerator_named(backend).driver_libraries)
+        if variant and variant["accelerator"] == backend and variant["runtime"] != "none":
+            # The variant brings the runtime, or leaves it to the system by design.
+            provided |= self._files_for("llama-core")
+            if variant["runtime"] == "system":
+                provided |= dict.fromkeys(manifest["runtime"])
+        return provided
+
+    def _linking(self, package: str, elf: Elf) -> Iterator[str]:
         first = Path(os.path.normpath(elf.rpath[0].replace("$ORIGIN", str(elf.path.parent))))
         if not elf.rpath[0].startswith("$ORIGIN") or first != self._private:
             yield f"lib/llama-core is not first in its RPATH, {':'.join(elf.rpath)!r}"
-
         provided = self._provided(package)
-        manifest, variant = self._manifests[package], self._manifests.get("llama-core")
-        backend = manifest.get("backend", "")
-        provided.update(accelerator_named(backend).driver_libraries)
-        if variant and variant["accelerator"] == backend and variant["runtime"] != "none":
-            # The variant brings the runtime, or leaves it to the system by design.
-            provided |= self._provided("llama-core")
-            if variant["runtime"] == "system":
-                provided.update(manifest["runtime"])
         for name in elf.needed:
             if name not in provided and not _GLIBC.match(name):
                 yield f"it needs {name}, which no declared dependency holds"
 
-    def _instructions(self, manifest: Any, elf: _Elf) -> Iterator[str]:
-        kernels = {f"libggml-cpu-{k['name']}.so": k for k in manifest.get("kernels", ())}
+    def _imports(self, package: str, pe: Pe) -> Iterator[str]:
+        provided = {name.lower(): path for name, path in self._provided(package).items()}
+        # Windows itself finds what these import, and would look on PATH.
+        is_first = pe.path.suffix == ".exe" or pe.path.name == "ggml-open.dll"
+        for name, symbols in pe.imports.items():
+            if "__cxa_thread_atexit" in symbols:
+                yield f"it takes __cxa_thread_atexit from {name}, which crashes at exit"
+            if _WINDOWS.fullmatch(name):
+                continue
+            if name not in provided:
+                yield f"it needs {name}, which no declared dependency holds"
+            elif is_first and not name.startswith("api-ms-win-crt-"):
+                yield f"it needs {name}, and must start with Windows alone"
+            elif (dll := provided[name]) and dll.exists() and symbols - exports_of(dll):
+                yield f"it needs {min(symbols - exports_of(dll))}, which {dll.name} lacks"
+
+    def _instructions(self, manifest: Any, binary: Elf | Pe) -> Iterator[str]:
+        file_of = self._layout.library
+        kernels = {file_of(f"ggml-cpu-{k['name']}"): k for k in manifest.get("kernels", ())}
         required: set[str] = set()
         allowed: set[str] = set()
-        if elf.path.name in kernels:
-            kernel = kernels[elf.path.name]
+        if binary.path.name in kernels:
+            kernel = kernels[binary.path.name]
             allowed = set(kernel["features"]) & EXTENSIONS
             required = set(self._hallmarks()[kernel["name"]])
-            if elf.machine == "EM_X86_64":
+            if binary.machine == "EM_X86_64":
                 # With AVX, the compiler writes SSE4 in AVX's encoding.
                 required |= allowed - {"sse4.2"} if "avx" in allowed else allowed
             elif "sme" in allowed:
@@ -125,7 +124,10 @@ class Audit:
         elif manifest["kind"] == "level":
             sign, allowed = _LEVELS[manifest["level"]]
             required = {sign}
-        found = extensions_in(elf.path, elf.machine)
+        code = code_in(binary.path, binary.machine)
+        found = extensions_in(code, binary.machine)
+        if isinstance(binary, Pe) and trusts_the_stack(code):
+            yield "it takes the stack to be aligned for AVX, which MinGW does not see to"
         if required - found:
             yield f"it holds no instruction of {', '.join(sorted(required - found))}"
         if found - allowed:
@@ -134,10 +136,10 @@ class Audit:
     def _package(self, package: str) -> Iterator[str]:
         manifest = self._manifests[package]
         expected = [self._prefix / file for file in manifest.get("files", ())]
-        expected.append(self._prefix / f"share/llama-core/{package}.flat")
+        expected.append(self._prefix / self._layout.manifest_dir / f"{package}.flat")
         if manifest["kind"] == "core":
-            expected += [self._private / f"lib{name}.so" for name in _COMPANIONS]
-            expected += [self._private / f"libggml-cpu-{name}.so" for name in self._hallmarks()]
+            names = [*_COMPANIONS, *(f"ggml-cpu-{name}" for name in self._hallmarks())]
+            expected += [self._private / self._layout.library(name) for name in names]
         yield from (f"{path.name}: it is missing" for path in set(expected) if not path.exists())
 
         accelerator = accelerator_named(manifest.get("backend", ""))
@@ -146,9 +148,13 @@ class Audit:
             for each in special_accelerators().values():
                 if vendor := each.vendor_of(path.name):
                     yield f"{path.name}: it is {vendor}'s, and must not be in {package}"
-            if path.exists() and (elf := _Elf.read(path)):
-                faults = [*self._linking(package, elf), *self._instructions(manifest, elf)]
-                faults += accelerator.plugin_faults(manifest, elf.path)
+            if path.exists() and (binary := read_binary(path)):
+                if isinstance(binary, Elf):
+                    faults = list(self._linking(package, binary))
+                else:
+                    faults = list(self._imports(package, binary))
+                faults += self._instructions(manifest, binary)
+                faults += accelerator.plugin_faults(manifest, path)
                 if path not in expected:
                     faults.append("the manifest does not list it")
                 yield from (f"{path.name}: {fault}" for fault in faults)

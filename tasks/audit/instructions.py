@@ -35,11 +35,21 @@ _MACHINES = {
 EXTENSIONS = frozenset(_X86 | _ARM)
 
 
-def extensions_in(file: Path, machine: str) -> set[str]:
-    objdump, signs = _MACHINES[machine]
+def code_in(file: Path, machine: str) -> str:
+    """Its distinct instructions, one to a line."""
+    objdump, _ = _MACHINES[machine]
     options = ["--disassemble", "--no-show-raw-insn", "--no-addresses"]
     listing = subprocess.run([objdump, *options, file], check=True, capture_output=True).stdout
     # Jumps and calls are left out: they end in a symbol's name, and make up most distinct lines.
     lines = {line[1:] for line in listing.splitlines() if line[:1] == b"\t" and line[-1:] != b">"}
-    code = b"\n".join(lines).decode()
+    return b"\n".join(lines).decode()
+
+
+def trusts_the_stack(code: str) -> bool:
+    """Whether an AVX register goes to or from the stack by a move that faults if unaligned."""
+    return re.search(r"^vmov(ap[sd]|dqa\d*) (?=.*%[yz]mm).*\(%r[sb]p", code, re.M) is not None
+
+
+def extensions_in(code: str, machine: str) -> set[str]:
+    _, signs = _MACHINES[machine]
     return {name for name, sign in signs.items() if re.search(sign, code, re.M)}

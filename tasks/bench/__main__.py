@@ -9,13 +9,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tasks.bench import accuracy, auto, costs, levels, peers, plot, speed
+from tasks.bench import accuracy, auto, costs, levels, peers, plot, speed, windows
 from tasks.bench.models import GROUPS, ORDINARY, OTHER, PHASES, ROWS, SMALLEST, Model, Row
 from tasks.build.command import build
 from tasks.demo.environments import environment
 from tasks.workspace import OUTPUT, callers_path, output_of, run_task
 
 _PARTS = (*speed.PAIRS, "levels", "costs", "auto", "accuracy", "operations")
+_ON_REQUEST = ("windows",)  # it needs Wine, and a cross-compiled core
 _RESULTS = OUTPUT / "bench"
 
 
@@ -106,6 +107,20 @@ def _accuracy(prefix: Path, models: Sequence[Model]) -> list[dict[str, Any]]:
     return [asdict(result) for result in found]
 
 
+def _windows(
+    prefix: Path, models: Sequence[Model], threads: int, args: argparse.Namespace
+) -> dict[str, Any]:
+    print("\nours is the win-64 build under Wine")
+    with windows.host():
+        groups = _speeds({"linux": windows.pair(prefix)}, prefix, threads, args)
+        _heading("Windows / Linux", "error of the logits")
+        errors = {model.name: windows.error_of_logits(prefix, model) for model in models}
+    for name, error in errors.items():
+        _row(name, f"{error:.1e}")
+    ratios = [asdict(ratio) | {"group": name} for name in groups for ratio in groups[name]]
+    return {"ratios": ratios, "logit_errors": errors}
+
+
 def _rows(text: str) -> list[Row]:
     names = [name.strip().lower() for name in text.split(",")]
     known = (*GROUPS, *(row.name for row in ROWS))
@@ -124,7 +139,8 @@ def _program(text: str) -> Path:
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(_PARTS)}")
+    known = (*_PARTS, *_ON_REQUEST)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(known)}")
     parser.add_argument("--rounds", type=int, default=5, help="for each ratio (default: 5)")
     parser.add_argument(
         "--seconds", type=float, default=1, help="for each program in a round (default: 1)"
@@ -137,8 +153,8 @@ def _arguments() -> argparse.Namespace:
         "--peer-options", type=shlex.split, default=[], metavar="TEXT", help="as in ='-rtr 1'"
     )
     args = parser.parse_intermixed_args()
-    for part in set(args.parts) - set(_PARTS):
-        parser.error(f"unknown part {part!r}. The parts are {', '.join(_PARTS)}.")
+    for part in set(args.parts) - set(known):
+        parser.error(f"unknown part {part!r}. The parts are {', '.join(known)}.")
     if args.rounds < 2:
         parser.error("an interval needs at least 2 --rounds")
     if args.peer_options and not args.peer:
@@ -167,6 +183,8 @@ def main() -> None:
     groups = _speeds(pairs, prefix, host["threads"], args) if pairs else {}
     results: dict[str, Any] = {"host": host}
     results["ratios"] = [asdict(r) | {"group": name} for name in groups for r in groups[name]]
+    if "windows" in args.parts:
+        results["windows"] = _windows(prefix, models(), host["threads"], args)
     if "levels" in args.parts:
         _heading(f"level {host['level']} / level 1")
         gains = levels.gains(host["level"], args.rounds, args.seconds)

@@ -1,13 +1,12 @@
 """Whether our kernels compute what unpatched upstream does."""
 
+import json
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from selector.probes.child import Child
-from selector.probes.libllama import Libllama
-from selector.probes.runs import Plan, run_model
 from selector.probes.trial import logit_error
 from selector.rules.results import TOLERANCE
 from tasks.bench.models import Model
@@ -15,7 +14,19 @@ from tasks.upstream.source import Source
 from tasks.workspace import TaskError, output_of
 
 PERPLEXITY_TOLERANCE = 0.005
-_STEPS = (67, 1)  # no multiple of any tile's width
+
+# After a prompt that is no multiple of any tile's width, and after one more token: the matrix and
+# the vector code both count.
+_LOGITS = """
+import pathlib, sys
+from selector.probes.libllama import Libllama
+from selector.probes.runs import Plan, run_model
+core = Libllama(pathlib.Path(sys.argv[1]))
+core.load_backends()
+model = pathlib.Path(sys.argv[2])
+plan = Plan(model, (67, 1), first_token=300, with_logits=True, threads=core.threads())
+print(run_model(core, plan).logits)
+"""
 
 
 @dataclass(frozen=True)
@@ -30,12 +41,9 @@ class Agreement:
             raise TaskError(f"our results are not upstream's: {self}")
 
 
-def _logits(libraries: Path, model: Model) -> list[float]:
-    """After a prompt, and after one more token: the matrix and the vector code both count."""
-    core = Libllama(libraries)
-    core.load_backends()
-    plan = Plan(model.path, _STEPS, first_token=300, with_logits=True, threads=core.threads())
-    return run_model(core, plan).logits
+def logits(python: Sequence[str | Path], libraries: str, model: str) -> list[float]:
+    output = output_of("compute logits", *python, "-I", "-c", _LOGITS, libraries, model)
+    return list(json.loads(output))
 
 
 def _perplexity(programs: Path, model: Model) -> float:
@@ -46,10 +54,10 @@ def _perplexity(programs: Path, model: Model) -> float:
 
 
 def agreement(prefix: Path, native: Path, model: Model) -> Agreement:
-    def logits(libraries: Path) -> list[float]:
-        return Child(lambda: _logits(libraries, model), 600).result()
-
-    ours, theirs = logits(prefix / "lib/llama-core"), logits(native)
+    ours, theirs = (
+        logits([prefix / "bin/python"], str(libraries), str(model.path))
+        for libraries in (prefix / "lib/llama-core", native)
+    )
     error = logit_error(ours, theirs)
     if model.seeded:
         return Agreement(model.name, error, None)

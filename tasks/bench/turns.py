@@ -5,6 +5,7 @@ On a shared machine, speed drifts by 10% between runs. Within a turn of 50 ms it
 
 import functools
 import os
+import re
 import select
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from tasks.workspace import CACHE, TaskError, atomic_write, output_of
 
 TURN = 0.05
 _SECONDS_TO_LOAD = 60
+_PROGRESS = re.compile(rb": (?:starting|prompt run|generation run)")
 
 Command = Sequence[str | Path]
 
@@ -36,26 +38,35 @@ class _Runner:
     """A program that repeats without end, with a clock that runs only in its turns.
 
     It writes a byte to REPETITIONS_FD when it has loaded, and one as each repetition starts.
+    Nothing can be preloaded into a Windows program, so there the lines of --progress count.
     """
 
     def __init__(self, command: Command) -> None:
-        self._name = command[0]
+        self._name, self._is_windows, self._unread = command[0], command[0] == "wine", b""
         self._pipe, sender = os.pipe()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - until close()
         # By its descriptor, since LD_PRELOAD cannot hold a path with a space.
         with _reporter().open("rb") as reporter:
             preload = f"/proc/self/fd/{reporter.fileno()} {os.getenv('LD_PRELOAD', '')}"
             self._process = subprocess.Popen(
-                [*command, "--repetitions", "1000000"],
+                [*command, "--repetitions", "1000000", *["--progress"] * self._is_windows],
                 env=os.environ | {"LD_PRELOAD": preload, "REPETITIONS_FD": str(sender)},
+                stdin=subprocess.DEVNULL,
                 pass_fds=(sender, reporter.fileno()),
                 stdout=subprocess.DEVNULL,
-                stderr=self._errors,
+                stderr=sender if self._is_windows else self._errors,
             )
         os.close(sender)
         self._process.send_signal(signal.SIGSTOP)
         self._clock = 0.0
         self.marks: list[float] = []  # by that clock
+
+    def _count(self, received: bytes) -> int:
+        if not self._is_windows:
+            return len(received)
+        self._errors.write(received)
+        lines, _, self._unread = (self._unread + received).rpartition(b"\n")
+        return len(_PROGRESS.findall(lines))
 
     def take_turn(self) -> None:
         began = time.perf_counter()
@@ -67,7 +78,7 @@ class _Runner:
                     self._errors.seek(0)
                     said = self._errors.read()[-600:].decode(errors="replace")
                     raise TaskError(f"{self._name} ended: {said}")
-                self.marks += [self._clock + now - began] * len(marks)
+                self.marks += [self._clock + now - began] * self._count(marks)
         self._process.send_signal(signal.SIGSTOP)
         self._clock += time.perf_counter() - began
 

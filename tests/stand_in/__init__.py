@@ -48,22 +48,25 @@ def build(folder):
         )
 
 
+def scene(cuda="12.9", cards=(H100,), cu_init="", nvml_init=""):
+    major, minor = map(int, cuda.split("."))
+    return {
+        "STAND_IN_CUDA": major * 1000 + minor * 10,
+        "STAND_IN_DRIVER": DRIVERS.get(cuda, "590.48.01"),
+        "STAND_IN_CARDS": ",".join(cards),
+        "STAND_IN_CU_INIT": cu_init,
+        "STAND_IN_NVML_INIT": nvml_init,
+    }
+
+
 @dataclass(frozen=True)
 class Driver:
     folder: Path
 
-    def __call__(
-        self, cuda="12.9", cards=(H100,), cu_init="", nvml_init="", nvml=True, cudart=False
-    ):
+    def __call__(self, *its_scene, nvml=True, cudart=False, **more):
         """The variables under which a program meets this driver."""
-        major, minor = map(int, cuda.split("."))
         folders = ["cuda", "nvml"] if nvml else ["cuda"]
-        return {
+        return scene(*its_scene, **more) | {
             "LD_LIBRARY_PATH": ":".join(str(self.folder / name) for name in folders),
             "LD_PRELOAD": self.folder / "cudart/libstand-in-cudart.so" if cudart else None,
-            "STAND_IN_CUDA": major * 1000 + minor * 10,
-            "STAND_IN_DRIVER": DRIVERS.get(cuda, "590.48.01"),
-            "STAND_IN_CARDS": ",".join(cards),
-            "STAND_IN_CU_INIT": cu_init,
-            "STAND_IN_NVML_INIT": nvml_init,
         }

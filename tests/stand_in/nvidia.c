@@ -9,7 +9,6 @@
 // devices, since the real cudart starts only on a real driver.
 #include <cuda.h>
 #include <nvml.h>
-#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,10 +61,10 @@ static const struct {
 static int start(const char * variable) {
     const char * ending = scene(variable);
     while (strcmp(ending, "hang") == 0) {
-        pause();
+        sleep(1);
     }
     if (strcmp(ending, "crash") == 0) {
-        raise(SIGSEGV);
+        *(volatile int *) 0 = 0;
     }
     for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
         if (strcmp(ending, errors[i].name) == 0) {

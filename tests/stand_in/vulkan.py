@@ -107,6 +107,11 @@ class Graphics:
         vendor = _MANIFESTS.get(gpu.module, gpu.module)
         return {f"{DRIVERS}/{vendor}_icd.{gpu.device:x}.json": folder / "driver.json"}
 
+    def always_open(self, gpu):
+        """The manifest of a driver for it that needs no device file."""
+        (manifest,) = self._driver(replace(gpu, node="null")).values()
+        return manifest
+
     def __call__(self, *gpus):
         files = {f"{DRIVERS}/{self._manifest.name}": self._manifest} if SOFTWARE in gpus else {}
         for gpu in (gpu for gpu in gpus if gpu != SOFTWARE):
