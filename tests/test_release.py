@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from conda_package_handling.api import create
 
 from selector.variants import variants_for
 from selector.variants.cuda import cuda_variants
-from tasks.build.jobs import NATIVE, every_job
+from tasks.build.jobs import COMPILED, NATIVE, buildable, jobs_for
 from tasks.publishing.release import KEYSTONE
 from tasks.upstream.source import Source, build_revision
 from tasks.workspace import ROOT
@@ -26,8 +27,12 @@ TAG = f"v{VERSION}-{build_revision()}".removesuffix("-0")
 RECORDER = """
 case "$*" in *{refused}*) exit 1;; esac
 echo "token=$ANACONDA_API_TOKEN $*" >> {log}
-case "$*" in *inspection*) cp "$7/linux-64/repodata.json" {log}.json;; esac
+case "$*" in *inspection*) cp "$7/$9/repodata.json" {log}.$9;; esac
 """
+
+
+def every_job(draft=False, platforms=COMPILED):
+    return [job for each in platforms for job in jobs_for(buildable(each), draft, each)]
 
 
 def jobs_of(workflow):
@@ -44,12 +49,11 @@ def release(*arguments, cwd=ROOT, **options):
 
 
 def fill(cache, jobs):
-    names = {"core": (KEYSTONE, "llama-core-tools")}
     for job in jobs:
-        folder = cache / f"llama-core/packages/{job.name}-{job.digest()}/linux-64"
+        folder = cache / f"llama-core/packages/{job.name}-{job.digest()}/{job.platform}"
         folder.mkdir(parents=True)
-        for name in names.get(job.name, [f"{KEYSTONE}-{job.name}"]):
-            content = cache / name
+        for name in [KEYSTONE] if job.recipe == "core" else [f"{KEYSTONE}-{job.name}"]:
+            content = cache / job.name
             (content / "info").mkdir(parents=True)
             record = {"name": name, "version": VERSION, "build": "h0_0", "build_number": 0}
             (content / "info/index.json").write_text(json.dumps(record))
@@ -79,6 +83,12 @@ def test_new_file_in_variants_joins_the_matrix(clone):
     assert set(matrix) == {*(v.name for v in variants_for(NATIVE)), "cuda99"} - {"cpu"}
 
 
+def test_every_platform_gets_legs_for_the_plugins_that_linux_can_compile():
+    legs = {(leg["platform"], leg["variant"]) for leg in json.loads(release("legs", TAG).stdout)}
+    assert {(platform, "auto") for platform in ("linux-64", "linux-aarch64", "win-64")} <= legs
+    assert (("linux-aarch64", "cuda13") in legs, ("win-64", "cuda13") in legs) == (True, False)
+
+
 def test_tag_of_another_version_is_refused():
     assert f"Tag {TAG}." in release("matrix", "v0.0.1", status=1).stderr
 
@@ -97,8 +107,10 @@ def leg(tmp_path):
     write_script(tmp_path / "timeout", shortened)
 
     def get(build, status=0):
-        write_script(tmp_path / "pixiw", f'[ "$*" = "run build acme" ] || exit 9\n{build}')
-        variables = {"PATH": f"{tmp_path}:/usr/bin:/bin", "VARIANT": "acme"}
+        write_script(
+            tmp_path / "pixiw", f'[ "$*" = "run build acme --platform win-64" ] || exit 9\n{build}'
+        )
+        variables = {"PATH": f"{tmp_path}:/usr/bin:/bin", "VARIANT": "acme", "PLATFORM": "win-64"}
         run("bash", "-ec", step["run"], cwd=tmp_path, env=variables, status=status)
         return [int(word.removesuffix("m")) for word in (tmp_path / "limits").read_text().split()]
 
@@ -118,15 +130,31 @@ def test_leg_whose_build_fails_fails(leg):
 
 def test_each_job_waits_for_the_cache_that_it_starts_from():
     jobs = jobs_of("release.yml")
-    last, artifact = "core", jobs["core"]["steps"][-1]["with"]["name"]
+    last, artifact = "other-cores", jobs["other-cores"]["steps"][-1]["with"]["name"]
     for name, job in jobs.items():
         if "uses" in job:
             assert last in job["needs"]
             assert job["with"]["from"] == artifact
             last, artifact = name, job["with"]["to"]
-    (download,) = [s for s in jobs["publish"]["steps"] if "download-artifact" in s.get("uses", "")]
-    assert jobs["publish"]["needs"] == last
+    (download,) = [s for s in jobs["channel"]["steps"] if "download-artifact" in s.get("uses", "")]
+    assert jobs["channel"]["needs"] == last
     assert fnmatch.fnmatch(artifact, download["with"]["pattern"])
+
+
+def test_upload_waits_for_each_platforms_tests_and_for_its_real_system():
+    jobs = jobs_of("release.yml")
+    commands = {step.get("run") for step in jobs["other-cores"]["steps"]}
+    assert {f"./pixiw run {task}" for task in ("test-arm", "test-windows")} <= commands
+    runners = jobs["verify"]["strategy"]["matrix"]["include"]
+    assert sorted(each["platform"] for each in runners) == sorted(COMPILED)
+    assert (jobs["verify"]["needs"], jobs["publish"]["needs"]) == ("channel", ["verify", "macos"])
+
+
+def test_mac_installs_the_build_tools_of_pixi_toml():
+    (step,) = [step for step in jobs_of("release.yml")["macos"]["steps"] if "name" in step]
+    listing = step["run"].splitlines()[0].removesuffix("> /tmp/tools.txt")
+    wanted = tomllib.loads((ROOT / "pixi.toml").read_text())["dependencies"]
+    assert dict(map(str.split, run("sh", "-c", listing, cwd=ROOT).stdout.splitlines())) == wanted
 
 
 def test_legs_have_twice_the_measured_time_of_the_longest_variant(leg):
@@ -186,17 +214,32 @@ def test_failed_cpu_test_fails_the_check_and_stops_the_gpu_builds(check, tmp_pat
 
 def test_upload_sends_every_package_and_the_keystone_last(upload):
     _, sent = upload(every_job())
-    assert len(set(sent)) == len(every_job()) + 1
-    assert sent[-1] == KEYSTONE
+    assert len(sent) == len(every_job())
+    assert sent[sent.index(KEYSTONE) :] == [KEYSTONE] * len(COMPILED)
 
 
 def test_upload_first_checks_the_packages_that_it_sends_and_keeps_the_token(upload, tmp_path):
     _, sent = upload(every_job())
-    first, *uploads = (tmp_path / "log").read_text().splitlines()
-    assert first.startswith("token= run --environment dev python -m tasks.publishing.inspection ")
-    assert all(line.startswith("token=made-up ") for line in uploads)
-    checked = json.loads((tmp_path / "log.json").read_bytes())["packages.conda"]
-    assert sorted(record["name"] for record in checked.values()) == sorted(sent)
+    lines = (tmp_path / "log").read_text().splitlines()
+    for line, platform in zip(lines, COMPILED, strict=False):
+        assert re.fullmatch(rf"token= run .* tasks.publishing.inspection .* {platform}", line)
+    assert all(line.startswith("token=made-up ") for line in lines[len(COMPILED) :])
+    indexes = (json.loads((tmp_path / f"log.{platform}").read_bytes()) for platform in COMPILED)
+    checked = (record["name"] for index in indexes for record in index["packages.conda"].values())
+    assert sorted(checked) == sorted(sent)
+
+
+def test_nothing_is_uploaded_while_a_platform_is_not_built(upload):
+    result, sent = upload(every_job(platforms=COMPILED[:-1]), status=1)
+    assert (result.stderr.endswith("build all --platform win-64\n"), sent) == (True, [])
+
+
+def test_channel_for_the_real_systems_has_every_platform_and_replaces_nothing(tmp_path):
+    fill(tmp_path / "cache", every_job())
+    arguments, cache = ("channel", tmp_path / "channel"), {"XDG_CACHE_HOME": tmp_path / "cache"}
+    release(*arguments, env=cache)
+    assert len(list(tmp_path.glob("channel/*/*.conda"))) == len(every_job())
+    assert "is in the way" in release(*arguments, env=cache, status=1).stderr
 
 
 def test_nothing_is_uploaded_after_a_failed_check(upload):

@@ -8,6 +8,9 @@ on:
       variant:
         type: string
         required: true
+      platform:
+        type: string
+        required: true
       from:
         description: The artifact with the cache to start from
         type: string
@@ -34,9 +37,10 @@ jobs:
           name: ${{ inputs.from }}
           path: /tmp/cache/llama-core
       # 124 is out of time. If the last leg is too, the upload refuses.
-      - run: timeout --kill-after 5m 300m ./pixiw run build "$VARIANT" || [ $? -eq 124 ]
+      - run: timeout --kill-after 5m 300m ./pixiw run build "$VARIANT" --platform "$PLATFORM" || [ $? -eq 124 ]
         env:
           VARIANT: ${{ inputs.variant }}
+          PLATFORM: ${{ inputs.platform }}
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ inputs.to }}

@@ -17,7 +17,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 300
     outputs:
-      variants: ${{ steps.matrix.outputs.variants }}
+      legs: ${{ steps.matrix.outputs.legs }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -25,8 +25,8 @@ jobs:
       - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
       - id: matrix
         run: |
-          variants=$(./pixiw run release matrix "$GITHUB_REF_NAME")
-          echo "variants=$variants" >> "$GITHUB_OUTPUT"
+          legs=$(./pixiw run release legs "$GITHUB_REF_NAME")
+          echo "legs=$legs" >> "$GITHUB_OUTPUT"
       - name: Allow the user namespaces that the tests need
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Make room for the tests' environments
@@ -47,45 +47,168 @@ jobs:
           if-no-files-found: error
           overwrite: true
 
+  other-cores:
+    needs: core
+    runs-on: ubuntu-24.04
+    timeout-minutes: 300
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
+      - uses: actions/download-artifact@v4
+        with:
+          name: core
+          path: /tmp/cache/llama-core
+      - name: Make room for the tests' environments
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends qemu-user wine wine64 xvfb
+      - run: ./pixiw run test-arm
+      - run: ./pixiw run test-windows
+      - run: ./pixiw run compile-macos
+      - uses: actions/upload-artifact@v4
+        with:
+          name: cores
+          path: |
+            /tmp/cache/llama-core/ccache
+            /tmp/cache/llama-core/packages
+          if-no-files-found: error
+          overwrite: true
+
+  # Its packages are kept with the run, and not published.
+  macos:
+    needs: core
+    runs-on: macos-15
+    timeout-minutes: 180
+    defaults:
+      run:
+        shell: bash -leo pipefail {0}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      # For the noarch packages.
+      - uses: actions/download-artifact@v4
+        with:
+          name: core
+          path: /tmp/cache/llama-core
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Install what pixi.toml has for the build, since its workspace is for linux-64 alone
+        run: |
+          sed -n '/^\[dependencies\]/,/^$/ s/^"*\([^" ]*\)"* = "\(.*\)"$/\1 \2/p' pixi.toml > /tmp/tools.txt
+          micromamba create --yes --name tools --channel conda-forge --file /tmp/tools.txt
+      - run: SDKROOT=$(xcrun --show-sdk-path) micromamba run --name tools python -m tasks.build all
+      - run: micromamba create --yes --name llama --channel ./output --channel conda-forge llama-core-cpu llama-core-python
+      - run: micromamba run --name llama llama-core verify
+      - uses: actions/upload-artifact@v4
+        with:
+          name: osx-arm64
+          path: output/osx-arm64
+          if-no-files-found: error
+          overwrite: true
+
   # A CUDA plugin takes longer than a job may, so each variant gets three jobs in a row.
   leg-1:
-    needs: core
+    needs: [core, other-cores]
     strategy:
       fail-fast: false
       matrix:
-        variant: ${{ fromJSON(needs.core.outputs.variants) }}
+        include: ${{ fromJSON(needs.core.outputs.legs) }}
     uses: ./.github/workflows/leg.yml
     with:
       variant: ${{ matrix.variant }}
-      from: core
-      to: ${{ matrix.variant }}-leg-1
+      platform: ${{ matrix.platform }}
+      from: cores
+      to: ${{ matrix.platform }}-${{ matrix.variant }}-leg-1
 
   leg-2:
     needs: [core, leg-1]
     strategy:
       fail-fast: false
       matrix:
-        variant: ${{ fromJSON(needs.core.outputs.variants) }}
+        include: ${{ fromJSON(needs.core.outputs.legs) }}
     uses: ./.github/workflows/leg.yml
     with:
       variant: ${{ matrix.variant }}
-      from: ${{ matrix.variant }}-leg-1
-      to: ${{ matrix.variant }}-leg-2
+      platform: ${{ matrix.platform }}
+      from: ${{ matrix.platform }}-${{ matrix.variant }}-leg-1
+      to: ${{ matrix.platform }}-${{ matrix.variant }}-leg-2
 
   leg-3:
     needs: [core, leg-2]
     strategy:
       fail-fast: false
       matrix:
-        variant: ${{ fromJSON(needs.core.outputs.variants) }}
+        include: ${{ fromJSON(needs.core.outputs.legs) }}
     uses: ./.github/workflows/leg.yml
     with:
       variant: ${{ matrix.variant }}
-      from: ${{ matrix.variant }}-leg-2
-      to: ${{ matrix.variant }}-built
+      platform: ${{ matrix.platform }}
+      from: ${{ matrix.platform }}-${{ matrix.variant }}-leg-2
+      to: ${{ matrix.platform }}-${{ matrix.variant }}-built
+
+  channel:
+    needs: leg-3
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
+      - name: Make room for the legs' caches
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      # Each to a folder of its own: all hold the cores, and they download at the same time.
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: "*-built"
+          path: /tmp/built
+      - run: |
+          mkdir -p /tmp/cache/llama-core
+          for leg in /tmp/built/*; do cp -r "$leg/packages" /tmp/cache/llama-core; done
+      - run: ./pixiw run release channel /tmp/channel
+      - uses: actions/upload-artifact@v4
+        with:
+          name: channel
+          path: /tmp/channel
+          if-no-files-found: error
+          overwrite: true
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: /tmp/cache/llama-core/packages
+          if-no-files-found: error
+          overwrite: true
+
+  # As a user would, on the real system.
+  verify:
+    needs: channel
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { platform: linux-64, runner: ubuntu-24.04 }
+          - { platform: linux-aarch64, runner: ubuntu-24.04-arm }
+          - { platform: win-64, runner: windows-2022 }
+    name: verify ${{ matrix.platform }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    defaults:
+      run:
+        shell: bash -leo pipefail {0}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: channel
+          path: channel
+      - uses: mamba-org/setup-micromamba@v2
+      - run: micromamba create --yes --name llama --channel ./channel --channel conda-forge llama-core-python
+      - run: micromamba run --name llama python -m selector verify
+      - run: micromamba run --name llama python -m selector.seeded_model tiny.gguf
+      - run: micromamba run --name llama llama-completion -m tiny.gguf -p a -n 8 -no-cnv --no-display-prompt | grep '[a-z]'
 
   publish:
-    needs: leg-3
+    needs: [verify, macos]
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     environment: release
@@ -96,14 +219,10 @@ jobs:
       - run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
       - name: Make room for the check's environments
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
-      # Each to a folder of its own: all hold the core, and they download at the same time.
       - uses: actions/download-artifact@v4
         with:
-          pattern: "*-built"
-          path: /tmp/built
-      - run: |
-          mkdir -p /tmp/cache/llama-core
-          for variant in /tmp/built/*; do cp -r "$variant/packages" /tmp/cache/llama-core; done
+          name: packages
+          path: /tmp/cache/llama-core/packages
       # It installs, audits and loads every variant first.
       - run: ./pixiw run release upload "$OWNER"
         env:
