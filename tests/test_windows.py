@@ -28,7 +28,7 @@ from tests.installs import (
 )
 from tests.logits import ROUNDING, error, logits
 from tests.stand_in import H100, V100
-from tests.stand_in.vulkan import IRIS, RADEON
+from tests.stand_in.vulkan import GEFORCE, IRIS, RADEON
 from tests.stand_in.windows import compile_for_windows
 from tests.test_install import chat, fetch
 
@@ -114,7 +114,8 @@ def test_ctrl_c_reaches_the_tools_own_handler(env, model, tmp_path):
                 assert server.poll() is None
                 assert time.monotonic() < deadline
                 time.sleep(0.1)
-            time.sleep(1)
+            # Its workers then have thread_local objects to destroy.
+            assert is_text(chat(re.search(r"listening on (\S+)", log.read_text())[1]))
             server.send_signal(signal.SIGINT)  # Wine makes it a Ctrl-C
             assert b"cleaning up" in server.communicate(timeout=60)[1]
             assert server.returncode == 0
@@ -199,19 +200,30 @@ def test_inspect_hides_the_home_folder(env):
     assert json.loads(output)["host"]["variables"]["CUDA_HOME"] == "~\\cuda"
 
 
-def test_inspect_and_recommend_see_gpus(env, windows):
-    def seen(variables=None):
-        host = json.loads(env.selector("inspect", "--json", env=variables).stdout)["host"]
-        answer = json.loads(env.selector("recommend", "--json", env=variables).stdout)
+def test_inspect_and_recommend_see_gpus(env, cuda12, windows):
+    def seen(install, variables=None):
+        host = json.loads(install.selector("inspect", "--json", env=variables).stdout)["host"]
+        answer = json.loads(install.selector("recommend", "--json", env=variables).stdout)
         return host["gpu_vendors"], [c["name"] for c in host["nvidia"]["cards"]], answer["variant"]
 
-    assert seen() == ([], [], "cpu")
+    assert seen(env) == ([], [], "cpu")
     windows.add_adapter("1002")
-    assert seen() == (["AMD"], [], "auto")
+    assert seen(env) == (["AMD"], [], "auto")
     windows.add_adapter("10DE")
     card = ["NVIDIA H100 80GB HBM3"]
-    assert seen(windows.driver(nvml=False)) == (["AMD", "NVIDIA"], card, "cuda12")
-    assert seen(windows.driver("13.0", [V100]))[1:] == (["Tesla V100-SXM2-16GB"], "cuda12")
+    assert seen(cuda12, windows.driver(nvml=False)) == (["AMD", "NVIDIA"], card, "system_cuda12")
+    assert seen(env, windows.driver("13.0", [V100]))[1] == ["Tesla V100-SXM2-16GB"]
+
+
+def test_no_cuda_pin_is_named_that_the_channel_lacks(env, auto, windows, with_gpu):
+    variables = windows.driver()
+    assert (
+        json.loads(env.selector("recommend", "--json", env=variables).stdout)["variant"] == "auto"
+    )
+    assert only_fault(env.verify(env=variables, status=3))["fix"].endswith(" llama-core-auto")
+    assert "NVIDIA's driver" in only_fault(auto.verify(env=variables, status=3))["fix"]
+    report = auto.verify("--timeout", 800, env=variables | with_gpu(GEFORCE))
+    assert (report["selected"]["accelerator"], report["findings"]) == ("vulkan", [])
 
 
 def test_cublaslt_is_opened_from_the_toolkit_before_cublas(cuda12, driver, model, tmp_path):

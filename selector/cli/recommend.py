@@ -15,6 +15,7 @@ from selector.probes.nvidia import SECONDS, NvidiaProbe
 from selector.probes.trial import probe_loader
 from selector.report.host_file import PATIENCE, Node, read_host_file
 from selector.report.text import table
+from selector.rules.accelerators import described
 from selector.rules.recommendation import recommend
 from selector.variants import pin_package
 
@@ -43,7 +44,9 @@ def _this_host(install: Install) -> Node:
 def run(args: argparse.Namespace) -> Result:
     nodes = [read_host_file(path, args.timeout) for path in args.hosts]
     install, remarks = probe_install(args.prefix), []
-    choice = recommend(nodes or [_this_host(install)], install.variant)
+    # Other hosts may run another system.
+    unoffered = [each.name for each in described() if not nodes and not each.is_on_offer(install)]
+    choice = recommend(nodes or [_this_host(install)], install.variant, unoffered)
     manager = install.manager
     if not manager.channel:
         manager = replace(manager, channel="./output", clone=Path())

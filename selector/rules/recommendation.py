@@ -1,12 +1,13 @@
 """The one variant that serves a set of hosts best."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from selector.errors import InputError
 from selector.findings.fixes import Switch
 from selector.report.host_file import Node
 from selector.rules.accelerators import described
+from selector.variants import variant_named
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,14 @@ def _keeping_every_gpu(nodes: Sequence[Node], best: Switch) -> Switch:
     )
 
 
-def recommend(nodes: Sequence[Node], installed: str | None = None) -> Recommendation:
+def recommend(
+    nodes: Sequence[Node], installed: str | None = None, unoffered: Collection[str] = ()
+) -> Recommendation:
     """Every variant runs everywhere at full CPU speed, so only the GPUs decide."""
     present = {installed or "", *(node.variant for node in nodes)}
     choices = [each.choose(nodes, present) for each in described()]  # any of them may refuse
-    switch = _keeping_every_gpu(nodes, next(filter(None, choices), Switch("cpu")))
+    best = next(filter(None, choices), Switch("cpu"))
+    if (variant := variant_named(best.variant)) and variant.accelerator in unoffered:
+        best = Switch("auto")
+    switch = _keeping_every_gpu(nodes, best)
     return Recommendation(switch, tuple((n.name, _outcome(n, switch.variant)) for n in nodes))

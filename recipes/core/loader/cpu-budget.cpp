@@ -40,7 +40,7 @@ int32_t llama_core_cpu_budget(void) {
     return budget;
 }
 
-// For the binding and the selector: the same, but no more than the cores. Generation gains nothing from siblings.
+// For the binding, the selector and patch 0005: the same, but no more than the cores. Generation gains nothing from siblings.
 extern "C" {
 GGML_API int32_t llama_core_core_budget(void);
 }

@@ -174,7 +174,7 @@ static void print_warnings() {
 
 bool load_all(const char * dir) {
     std::error_code ignored;
-    if (dir && !fs::equivalent(dir, library_dir(), ignored)) {
+    if (dir && !fs::equivalent(fs::u8path(dir), library_dir(), ignored)) {
         return false;
     }
     decide_once();
@@ -183,7 +183,7 @@ bool load_all(const char * dir) {
     for (const auto & tried : found.attempts) {
         const std::string name = tried.name == found.kernel ? "cpu" : tried.name;
         if (tried.taken && tried.path.parent_path() == library_dir() && !registered(name)) {
-            ggml_backend_load(tried.path.u8string().c_str());
+            register_backend(tried.path);
         }
     }
     return has_manifest;

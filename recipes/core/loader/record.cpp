@@ -71,7 +71,7 @@ ggml_backend_reg_t record::load(const std::string & backend, const fs::path & pa
         return nullptr;
     }
     const error_capture capture(errors);
-    return ggml_backend_load(path.u8string().c_str());
+    return register_backend(path);
 }
 
 bool record::load_with_device(const std::string & backend, bool (*explain)(const std::string &, record &)) {

@@ -9,6 +9,7 @@ import pkgutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from selector.facts import Install
 from selector.facts.providers import PROVIDERS
 from selector.findings import CODES, Grade
 from selector.findings.fixes import Switch
@@ -37,6 +38,7 @@ class Accelerator:
 
     # For an install that lacks it. Where `hardware` is named, it is not installed without an offer.
     offer: Callable[[Known], Offer | None] = lambda known: None
+    is_on_offer: Callable[[Install], bool] = lambda _: True  # by the install's channel
     hardware: str = ""
 
     # For `recommend`: its variant, if that suits these hosts and the variants that they have now;

@@ -24,6 +24,7 @@ ACCELERATOR = Accelerator(
     rules=[unused.broken_driver, unused.unused_card],
     notes=[unused.available],
     offer=builds.offer,
+    is_on_offer=builds.is_on_offer,
     hardware="NVIDIA card",
     choose=clusters.choose,
     takes_over=clusters.takes_over,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from selector.facts import Install
+from selector.facts.layout import LAYOUT
 from selector.findings.fixes import Advice, Rebuild, Switch
 from selector.rules.accelerators import Offer
 from selector.rules.diagnosis import Known, Remedy
@@ -16,6 +17,21 @@ Gpus = Sequence[tuple[Version, Version]]  # a (driver, card) pair for each card
 def installed_variant(install: Install) -> CudaVariant | None:
     variant = variant_named(install.variant or "")
     return variant if isinstance(variant, CudaVariant) else None
+
+
+def is_on_offer(install: Install) -> bool:
+    """For Windows, only conda-forge's builders compile the plugin."""
+    manager = install.manager
+    is_known = install.manifest("plugin", "cuda") or "libllama-core-cuda" in (manager.offered or ())
+    return LAYOUT.system != "win" or manager.channel == "conda-forge" or bool(is_known)
+
+
+def _through_vulkan(known: Known) -> Remedy:
+    reason = "This channel has no CUDA build for Windows; Vulkan serves the card."
+    if known.install.manifest("plugin", "vulkan"):
+        advice = "use Vulkan, with NVIDIA's driver up to date and CUDA not asked for"
+        return Remedy(Advice(advice), reason)
+    return Remedy((Switch("auto"),), reason)
 
 
 def _code_for(variant: CudaVariant, gpus: Gpus) -> list[str]:
@@ -39,7 +55,9 @@ def loses_no_gpu(variant: CudaVariant, gpus: Gpus, vendors_in_use: Sequence[str]
     return set(vendors_in_use) == {"NVIDIA"} and all(variant.serves(*gpu) for gpu in gpus)
 
 
-def switch_for_unseen_card() -> Switch:
+def switch_for_unseen_card(install: Install) -> Switch:
+    if not is_on_offer(install):
+        return Switch("auto")
     advice = (
         "run `llama-core recommend` where nvidia-smi shows the card, to get a build for that "
         "card alone; one for every card takes hours"
@@ -49,6 +67,8 @@ def switch_for_unseen_card() -> Switch:
 
 def better_build(known: Known, gpus: Gpus) -> Remedy:
     best, install = best_cuda_variant(gpus), known.install
+    if not is_on_offer(install):
+        return _through_vulkan(known)
     if best and best == installed_variant(install):
         plugin = install.manifest("plugin", "cuda")
         code = sorted({*_code_for(best, gpus), *(plugin.architectures if plugin else ())})
@@ -73,5 +93,5 @@ def offer(known: Known) -> Offer | None:
         return Offer(better_build(known, host.nvidia.gpus))
     # The CUDA build then says what hides the card.
     if "NVIDIA" in host.gpu_vendors or host.container or host.wsl or host.slurm_without_gpu:
-        return Offer(Remedy((switch_for_unseen_card(),)), sees_gpu=False)
+        return Offer(Remedy((switch_for_unseen_card(known.install),)), sees_gpu=False)
     return None

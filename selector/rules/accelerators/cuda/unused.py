@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from selector.findings.fixes import REBOOT
 from selector.rules.accelerators.cuda.builds import (
     better_build,
+    is_on_offer,
     loses_no_gpu,
     switch_for_unseen_card,
     switch_to,
@@ -53,7 +54,7 @@ def unused_card(known: Known) -> Iterator[Diagnosis]:
         message = f"{message.format_map(evidence)} {remedy.reason}"
         yield Diagnosis("gpu-unused", message, remedy.fix, evidence, "cuda")
     elif seen:
-        switch = switch_for_unseen_card()
+        switch = switch_for_unseen_card(known.install)
         yield Diagnosis("gpu-unused", seen[0].message, (switch,), seen[0].fields, "cuda")
 
 
@@ -63,7 +64,11 @@ def available(known: Known) -> Iterator[Diagnosis]:
     best = best_cuda_variant(nvidia.gpus)
     if known.install.manifest("pin") or known.accelerator == "cpu":
         return
-    if best and loses_no_gpu(best, nvidia.gpus, loader.vendors_in_use):
+    if (
+        best
+        and is_on_offer(known.install)
+        and loses_no_gpu(best, nvidia.gpus, loader.vendors_in_use)
+    ):
         evidence = {"card": nvidia.cards[0].name, "variant": best.name}
         message = "{card} computes through {0}. The {variant} build is often faster on it."
         message = message.format(known.accelerator, **evidence)
