@@ -21,8 +21,8 @@ def job_recipes(folder, job, *options):
     return recipes(folder, *job.lay_out(folder / job.name), *options, env=source)
 
 
-def our_recipes(folder, platform=NATIVE):
-    return [recipe for job in every_job(platform) for recipe in job_recipes(folder, job)]
+def our_recipes(folder, platform=NATIVE, *options):
+    return [recipe for job in every_job(platform) for recipe in job_recipes(folder, job, *options)]
 
 
 def set_revision(clone, revision):

@@ -122,7 +122,7 @@ def test_flat_manifest_has_a_line_for_each_scalar_and_each_item_of_a_list(tmp_pa
     (tmp_path / "fields.json").write_text(json.dumps(fields))
     (tmp_path / "SOURCE_COMMIT").write_text("abc")
     script = (sys.executable, ROOT / "recipes/core/manifest.py")
-    variables = {"PREFIX": tmp_path, "PKG_VERSION": "1.0"}
+    variables = {"PREFIX": tmp_path, "PKG_VERSION": "1.0", "target_platform": "linux-64"}
     run(*script, "p", "plugin", "*.so", "--fields", "@fields.json", cwd=tmp_path, env=variables)
     assert (tmp_path / "share/llama-core/p.flat").read_bytes() == (
         b"schema 1\nkind plugin\npackage p\nversion 1.0\nsource_commit abc\n"
@@ -130,15 +130,24 @@ def test_flat_manifest_has_a_line_for_each_scalar_and_each_item_of_a_list(tmp_pa
     )
 
 
-@pytest.mark.parametrize(("shell", "script"), [("bash", "manifest.sh"), ("pwsh", "manifest.ps1")])
-def test_metapackage_writes_the_same_manifests_on_every_platform(tmp_path, shell, script):
-    variables = dict.fromkeys(("PREFIX", "LIBRARY_PREFIX"), tmp_path)
+@pytest.mark.parametrize(
+    ("shell", "script", "platform", "root"),
+    [
+        ("bash", "manifest.sh", "linux-64", ""),
+        ("bash", "manifest.sh", "win-64", "Library"),
+        ("pwsh", "manifest.ps1", "win-64", "Library"),
+    ],
+)
+def test_metapackage_writes_the_same_manifests_on_every_platform(
+    tmp_path, shell, script, platform, root
+):
+    variables = {"PREFIX": tmp_path, "LIBRARY_PREFIX": tmp_path / root, "target_platform": platform}
     variables |= {"PKG_NAME": "p", "PKG_VERSION": "1.0", "FIELDS": "kind=pin variant=cpu"}
     run(tool(shell), ROOT / "recipes/llama-core" / script, env=TOOLS | variables)
     manifest = {"schema": 1, "package": "p", "version": "1.0", "kind": "pin", "variant": "cpu"}
-    assert json.loads((tmp_path / "share/llama-core/p.json").read_bytes()) == manifest
+    assert json.loads((tmp_path / root / "share/llama-core/p.json").read_bytes()) == manifest
     flat = "".join(f"{key} {value}\n" for key, value in manifest.items()) + "end\n"
-    assert (tmp_path / "share/llama-core/p.flat").read_bytes() == flat.encode()
+    assert (tmp_path / root / "share/llama-core/p.flat").read_bytes() == flat.encode()
 
 
 @pytest.fixture

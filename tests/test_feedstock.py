@@ -37,12 +37,17 @@ def written(shared):
     return shared("feedstocks", write)
 
 
+def builder_of(platform):
+    """conda-forge builds for Windows on Windows."""
+    return ("--build-platform", platform) if platform == "win-64" else ()
+
+
 def rendered(written, platform=NATIVE):
     # Of conda-forge's own pins, the recipes need only the compilers' names.
     names = ("c_compiler", "cxx_compiler", "c_stdlib", "cuda_compiler")
     pins = zip(names, (*COMPILERS[platform.partition("-")[0]], "cuda-nvcc"), strict=True)
     options = [word for pin in pins for word in ("--variant", "=".join(pin))]
-    options += ["--target-platform", platform]
+    options += ["--target-platform", platform, *builder_of(platform)]
     folders = written.glob("feedstocks/*/recipe")
     return [r for folder in folders for r in recipes(written, "--recipe", folder, *options)]
 
@@ -62,9 +67,8 @@ def test_feedstocks_give_our_packages_but_the_alias(written, tmp_path, platform)
         entry = json.dumps([index_entry(recipe), variables], sort_keys=True)
         return re.sub(r"h[0-9a-f]{7}_", "_", entry)
 
-    ours = [
-        r for r in our_recipes(tmp_path, platform) if r["package"]["name"] != "llama-cpp-python"
-    ]
+    ours = our_recipes(tmp_path, platform, *builder_of(platform))
+    ours = [recipe for recipe in ours if recipe["package"]["name"] != "llama-cpp-python"]
     theirs = rendered(written, platform)
     if platform != NATIVE:
         theirs = [recipe for recipe in theirs if not recipe["build"].get("noarch")]

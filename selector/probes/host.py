@@ -80,13 +80,18 @@ def _limits() -> tuple[Limit, ...]:
     return *probe_ulimits(), *cgroup_limits(), *processes
 
 
+def _is_container() -> bool:
+    """Of Linux: the fixes for one would not help in a container of Windows."""
+    is_marked = any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv"))
+    return sys.platform == "linux" and (is_marked or "KUBERNETES_SERVICE_HOST" in os.environ)
+
+
 def probe_host(nvidia: Nvidia) -> Host:
     has = os.environ.__contains__
     return Host(
         nvidia=nvidia,
         gpu_vendors=_gpu_vendors(),
-        container=any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv"))
-        or has("KUBERNETES_SERVICE_HOST"),
+        container=_is_container(),
         wsl=WSL_DRIVER_DIR.is_dir() or Path("/dev/dxg").exists(),
         slurm_without_gpu=has("SLURM_JOB_ID")
         and not any(map(has, ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"))),
